@@ -1,0 +1,99 @@
+// Package text holds the few operations that Errand applies to text from users
+// and models: cutting it to size, making it safe to show, and naming a near miss.
+package text
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// Head returns the longest prefix of s that has at most limit bytes and ends
+// between characters.
+func Head(s string, limit int) string {
+	if len(s) <= limit {
+		return s
+	}
+	end := max(limit, 0)
+	for end > 0 && limit-end < utf8.UTFMax && !utf8.RuneStart(s[end]) {
+		end--
+	}
+	return s[:end]
+}
+
+// Tail returns the longest suffix of s that has at most limit bytes and starts
+// between characters.
+func Tail(s string, limit int) string {
+	if len(s) <= limit {
+		return s
+	}
+	start := len(s) - max(limit, 0)
+	for skipped := 1; start < len(s) && skipped < utf8.UTFMax && !utf8.RuneStart(s[start]); skipped++ {
+		start++
+	}
+	return s[start:]
+}
+
+// Clip is Head, with an ellipsis in the place of what was cut.
+func Clip(s string, limit int) string {
+	if len(s) <= limit {
+		return s
+	}
+	return Head(s, limit-len("…")) + "…"
+}
+
+// Line folds s onto one line of at most limit characters.
+func Line(s string, limit int) string {
+	folded := []rune(strings.Join(strings.Fields(Head(strings.TrimSpace(s), 8*limit)), " "))
+	return string(folded[:min(limit, len(folded))])
+}
+
+// Safe returns s with every character that could drive a terminal written as a
+// visible escape. Tabs and line ends stay; CRLF becomes LF.
+func Safe(s string) string {
+	var safe strings.Builder
+	for _, r := range strings.ReplaceAll(s, "\r\n", "\n") {
+		switch {
+		case r == '\n' || r == '\t':
+			safe.WriteRune(r)
+		case unicode.IsControl(r):
+			fmt.Fprintf(&safe, `\x%02x`, r)
+		case unicode.Is(unicode.Bidi_Control, r):
+			fmt.Fprintf(&safe, `\u%04x`, r)
+		default:
+			safe.WriteRune(r)
+		}
+	}
+	return safe.String()
+}
+
+// maxChoices bounds the list in a refusal, which a model may have to read.
+const maxChoices = 40
+
+// Unknown words the refusal of a name that is not among the choices: it names
+// the nearest match, if one is near, and lists the choices.
+func Unknown[S ~string](what string, name S, choices []S) string {
+	shown := Clip(string(name), 100)
+	message := fmt.Sprintf("unknown %s %q", what, shown)
+	if len(choices) == 0 {
+		return message + "; there are none"
+	}
+	names := make([]string, len(choices))
+	nearest, distance := "", max(2, len(shown)/3)+1
+	for i, choice := range choices {
+		names[i] = string(choice)
+		if d := levenshtein.ComputeDistance(strings.ToLower(shown), strings.ToLower(names[i])); d < distance {
+			nearest, distance = names[i], d
+		}
+	}
+	if len(names) > maxChoices {
+		names = append(names[:maxChoices], fmt.Sprintf("and %d more", len(choices)-maxChoices))
+	}
+	if nearest != "" {
+		message += fmt.Sprintf(" (did you mean %q?)", nearest)
+	}
+	return message + "; choose from: " + strings.Join(names, ", ")
+}

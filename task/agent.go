@@ -1,0 +1,50 @@
+package task
+
+// Agent describes one agent definition.
+type Agent struct {
+	Name        string `json:"name"`
+	Description string `json:"description"`
+	// Source is the file that defines the agent, or "builtin".
+	Source string `json:"source"`
+	// Scope is "project", "user" or "builtin".
+	Scope string `json:"scope,omitempty"`
+	// Tools is the tool list as the file has it. Nil means all; empty means none.
+	Tools       []string `json:"tools,omitzero"`
+	DeniedTools []string `json:"denied_tools,omitempty"`
+	Model       string   `json:"model,omitempty"`
+	// Access is the most that the definition allows, if it sets a limit.
+	Access Access `json:"access,omitempty"`
+	// Shadows lists the sources of same-named agents that this one hides.
+	Shadows []string `json:"shadows,omitempty"`
+	// NotHonoured lists the file's fields that Errand does not act on.
+	NotHonoured []string `json:"not_honoured,omitempty"`
+}
+
+// Category names a kind of work and the models that do it, in the order tried.
+type Category struct {
+	Name        string   `json:"name"`
+	Description string   `json:"description,omitempty"`
+	Models      []string `json:"models,omitempty"`
+}
+
+// Problem is a fault in a file that Errand reads.
+type Problem struct {
+	Path    string `json:"path"`
+	Line    int    `json:"line,omitempty"`
+	Message string `json:"message"`
+}
+
+// AgentsRequest searches the agents that a caller can delegate to.
+type AgentsRequest struct {
+	// Query keeps the agents whose name or description matches, best first.
+	Query string `json:"query,omitempty"`
+	// Scope is "all", "project" or "user". Empty follows the settings.
+	Scope string `json:"scope,omitempty"`
+}
+
+// AgentsReply lists agents and categories, and the files that did not load.
+type AgentsReply struct {
+	Agents     []Agent    `json:"agents"`
+	Categories []Category `json:"categories"`
+	Problems   []Problem  `json:"problems"`
+}

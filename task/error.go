@@ -1,0 +1,71 @@
+package task
+
+import (
+	"errors"
+	"fmt"
+)
+
+// ErrorKind says why a task failed or why a request was refused.
+type ErrorKind string
+
+// Why a task failed.
+const (
+	ErrExitStatus       ErrorKind = "exit_status"
+	ErrModel            ErrorKind = "model_error"
+	ErrTimeout          ErrorKind = "timeout"
+	ErrStalled          ErrorKind = "stalled"
+	ErrLoop             ErrorKind = "loop"
+	ErrBudget           ErrorKind = "budget"
+	ErrNoResult         ErrorKind = "no_result"
+	ErrInterrupted      ErrorKind = "interrupted"
+	ErrSetupFailed      ErrorKind = "setup_failed"
+	ErrMergeConflict    ErrorKind = "merge_conflict"
+	ErrVerifyFailed     ErrorKind = "verify_failed"
+	ErrChildFailed      ErrorKind = "child_failed"
+	ErrDependencyFailed ErrorKind = "dependency_failed"
+	ErrOther            ErrorKind = "error"
+)
+
+// Why a request was refused. A refusal changes nothing.
+const (
+	ErrInvalid     ErrorKind = "invalid"     // the request or a setting is wrong
+	ErrNotFound    ErrorKind = "not_found"   // no such task, turn or question
+	ErrTooLarge    ErrorKind = "too_large"   // past a size limit
+	ErrLimit       ErrorKind = "limit"       // past a limit on depth or count
+	ErrForbidden   ErrorKind = "forbidden"   // more than the caller may do
+	ErrUntrusted   ErrorKind = "untrusted"   // the project's settings need `errand trust`
+	ErrConflict    ErrorKind = "conflict"    // not possible in the task's present state
+	ErrVersion     ErrorKind = "version"     // the daemon is of another release
+	ErrUnavailable ErrorKind = "unavailable" // the daemon or its store cannot serve now
+)
+
+// Error is a task's failure or a refused request. Its message says what to do next.
+type Error struct {
+	Kind    ErrorKind `json:"kind"`
+	Message string    `json:"message"`
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Errorf returns an Error of the given kind.
+func Errorf(kind ErrorKind, format string, args ...any) *Error {
+	return &Error{Kind: kind, Message: fmt.Sprintf(format, args...)}
+}
+
+// AsError gives err the shape of a reply: the kind of the Error inside it, or
+// ErrOther, and the whole of its message. It returns nil for nil.
+func AsError(err error) *Error {
+	if err == nil {
+		return nil
+	}
+	kind := ErrOther
+	if inner, ok := errors.AsType[*Error](err); ok {
+		kind = inner.Kind
+	}
+	return &Error{Kind: kind, Message: err.Error()}
+}
+
+// IsKind reports whether err is, or wraps, an Error of the given kind.
+func IsKind(err error, kind ErrorKind) bool {
+	return err != nil && AsError(err).Kind == kind
+}
