@@ -42,7 +42,7 @@ const (
 // Error is a task's failure or a refused request. Its message says what to do next.
 type Error struct {
 	Kind    ErrorKind `json:"kind"`
-	Message string    `json:"message"`
+	Message string    `json:"message,omitempty"`
 }
 
 func (e *Error) Error() string { return e.Message }

@@ -1,0 +1,52 @@
+package task
+
+import "encoding/json"
+
+// Size limits. Larger input is refused at once.
+const (
+	MaxTextBytes    = 1 << 20 // a prompt, a command or a message
+	MaxRequestBytes = 16 << 20
+	MaxPlanSteps    = 1000
+	MaxPlanDepth    = 8
+)
+
+// Wake says which notices a task's parent gets.
+type Wake string
+
+// The values of Spec.Wake.
+const (
+	WakeOnEnd      Wake = "on_end" // endings and questions; the default
+	WakeOnActivity Wake = "on_activity"
+	WakeSilent     Wake = "silent"
+)
+
+// Spec asks for a task. Exactly one of Prompt and Command is set.
+type Spec struct {
+	Prompt  string `json:"prompt,omitempty" doc:"An agent's instruction. It sees nothing else, so make it complete."`
+	Command string `json:"command,omitempty" doc:"A shell command to run, in place of a prompt."`
+
+	Name        string `json:"name,omitempty" doc:"A handle that works wherever an id does."`
+	Description string `json:"description,omitempty" doc:"A short title."`
+
+	Agent    string   `json:"agent,omitempty" doc:"An agent definition. Default: worker."`
+	Category string   `json:"category,omitempty" doc:"A kind of work, such as quick or deep, that picks the models."`
+	Model    string   `json:"model,omitempty" doc:"provider/model."`
+	Harness  string   `json:"harness,omitempty" doc:"The program that runs the agent."`
+	Skills   []string `json:"skills,omitempty" doc:"Skills to put into the agent's prompt."`
+	Phase    string   `json:"phase,omitempty" doc:"The caller's workflow phase."`
+
+	Unattended bool   `json:"unattended,omitempty" doc:"Nobody will answer: the agent decides for itself, and approvals are denied."`
+	Cwd        string `json:"cwd,omitempty" doc:"Where to work. Default: the caller's directory."`
+	Access     Access `json:"access,omitempty" doc:"read, ask, write (default) or full."`
+
+	ResultSchema json.RawMessage `json:"result_schema,omitempty" doc:"JSON Schema of a structured result."`
+
+	TimeoutSeconds float64 `json:"timeout_seconds,omitempty" doc:"Limit on one turn."`
+	Retries        *int    `json:"retries,omitempty" doc:"How many times to start over after a failure."`
+	BudgetUSD      float64 `json:"budget_usd,omitempty" doc:"Limit on the cost of the task and all below it."`
+	BudgetTokens   int64   `json:"budget_tokens,omitempty" doc:"Limit on the tokens of the task and all below it."`
+
+	Key        string `json:"key,omitempty" doc:"Repeating a key returns the first task and starts nothing."`
+	Wake       Wake   `json:"wake,omitempty" doc:"on_end (default), on_activity or silent."`
+	Background *bool  `json:"background,omitempty" doc:"Return at once; false waits for the end."`
+}

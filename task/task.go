@@ -1,0 +1,140 @@
+// Package task is Errand's vocabulary: what can be asked for, what a task looks
+// like, and what each verb replies. The CLI, the MCP tools and the HTTP API all
+// use these JSON shapes. It imports only the standard library.
+package task
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Kind says what runs a task.
+type Kind string
+
+// The kinds of task.
+const (
+	KindAgent   Kind = "subagent"
+	KindCommand Kind = "background_tool"
+	KindGroup   Kind = "group"
+)
+
+// Kinds lists every kind.
+func Kinds() []Kind { return []Kind{KindAgent, KindCommand, KindGroup} }
+
+// Task is one piece of delegated work, as of one turn: by default its latest.
+// Fields that do not apply are absent.
+type Task struct {
+	ID          string `json:"id"`
+	Name        string `json:"name"`
+	Kind        Kind   `json:"kind"`
+	DisplayName string `json:"display_name"`
+	State       State  `json:"state"`
+	// StateDetail says what a queued or parked task waits for.
+	StateDetail string `json:"state_detail,omitempty"`
+	// Activity is what a running task is doing, such as its current tool call.
+	Activity  string `json:"activity,omitempty"`
+	Turn      int    `json:"turn,omitempty"`
+	Attempt   int    `json:"attempt,omitempty"`
+	SessionID string `json:"session_id,omitempty"`
+	ParentID  string `json:"parent_id,omitempty"`
+
+	Agent    string `json:"agent,omitempty"`
+	Category string `json:"category,omitempty"`
+	Harness  string `json:"harness,omitempty"`
+	Model    string `json:"model,omitempty"`
+	Access   Access `json:"access,omitempty"`
+	Cwd      string `json:"cwd,omitempty"`
+
+	Progress     *Progress     `json:"progress,omitempty"`
+	InputRequest *InputRequest `json:"input_request,omitempty"`
+	Summary      string        `json:"summary,omitempty"`
+	// Output is an agent's final answer, or the last 64 KiB that a command printed.
+	Output    string          `json:"output,omitempty"`
+	Result    json.RawMessage `json:"result,omitempty"`
+	ExitCode  *int            `json:"exit_code,omitempty"`
+	Artifacts []Artifact      `json:"artifacts,omitempty"`
+	Error     *Error          `json:"error,omitempty"`
+	Usage     Usage           `json:"usage,omitzero"`
+	Changes   *Changes        `json:"changes,omitempty"`
+	Children  []Child         `json:"children,omitempty"`
+	// Warnings are one-line remarks on how the task runs, such as a missing sandbox.
+	Warnings []string `json:"warnings,omitempty"`
+	// NoticeID is set when the reply that holds this task delivers a notice.
+	NoticeID string `json:"notice_id,omitempty"`
+
+	CreatedAt         time.Time `json:"created_at,omitzero"`
+	StartedAt         time.Time `json:"started_at,omitzero"`
+	FinishedAt        time.Time `json:"finished_at,omitzero"`
+	CancelRequestedAt time.Time `json:"cancel_requested_at,omitzero"`
+}
+
+// Row is the short form of t that lists and events carry. It holds none of the
+// task's output, so showing it delivers nothing.
+func (t Task) Row() Task {
+	row := Task{
+		ID: t.ID, Name: t.Name, Kind: t.Kind, DisplayName: t.DisplayName, State: t.State,
+		StateDetail: t.StateDetail, Activity: t.Activity, Turn: t.Turn, Attempt: t.Attempt, ParentID: t.ParentID,
+		Agent: t.Agent, Model: t.Model, Progress: t.Progress, ExitCode: t.ExitCode, Usage: t.Usage,
+		CreatedAt: t.CreatedAt, StartedAt: t.StartedAt, FinishedAt: t.FinishedAt,
+	}
+	if t.Error != nil {
+		row.Error = &Error{Kind: t.Error.Kind}
+	}
+	if t.Changes != nil {
+		row.Changes = &Changes{State: t.Changes.State}
+	}
+	return row
+}
+
+// Progress is what a worker last reported of its own advance.
+type Progress struct {
+	Current int    `json:"current"`
+	Total   int    `json:"total,omitempty"`
+	Label   string `json:"label,omitempty"`
+}
+
+// InputRequest is a question that a task waits on.
+type InputRequest struct {
+	ID     string `json:"id"`
+	Prompt string `json:"prompt"`
+	// Approval marks a request for permission. The answer "yes" grants it.
+	Approval bool `json:"approval,omitempty"`
+	// Deadline is when an unanswered approval is denied.
+	Deadline time.Time `json:"deadline,omitzero"`
+}
+
+// Artifact is a file or link that a worker named as part of its result.
+type Artifact struct {
+	Name string `json:"name"`
+	Path string `json:"path,omitempty"`
+	URL  string `json:"url,omitempty"`
+}
+
+// Child is a task's line in its parent.
+type Child struct {
+	ID      string `json:"id"`
+	Name    string `json:"name"`
+	State   State  `json:"state"`
+	Summary string `json:"summary,omitempty"`
+}
+
+// ChangeState says where an isolated task's edits are.
+type ChangeState string
+
+// The states of a task's edits.
+const (
+	ChangesNone     ChangeState = "none"
+	ChangesHeld     ChangeState = "held"
+	ChangesLanded   ChangeState = "landed"
+	ChangesConflict ChangeState = "conflict"
+	ChangesRejected ChangeState = "rejected" // verify failed
+	ChangesUndone   ChangeState = "undone"
+)
+
+// Changes describes an isolated task's edits and their latest landing.
+type Changes struct {
+	State     ChangeState `json:"state"`
+	Ref       string      `json:"ref,omitempty"`
+	Files     []string    `json:"files,omitempty"`
+	Conflicts []string    `json:"conflicts,omitempty"`
+}

@@ -1,0 +1,184 @@
+package task
+
+import "encoding/json"
+
+// Wherever a request has a Task field, it takes an id or a name.
+
+// Reply is the answer of a verb that gives one task.
+type Reply struct {
+	Task Task `json:"task"`
+}
+
+// ListRequest selects tasks, newest first.
+type ListRequest struct {
+	// All crosses sessions. A worker still sees only what is below it.
+	All   bool  `json:"all,omitempty"`
+	State State `json:"state,omitempty"`
+	Kind  Kind  `json:"kind,omitempty"`
+	// Under keeps only that task and what is below it, in any session.
+	Under  string `json:"under,omitempty"`
+	Cursor string `json:"cursor,omitempty"`
+	// Limit is the size of the page: by default 50, and at most 1,000.
+	Limit int `json:"limit,omitempty"`
+}
+
+// ListReply is one page of rows.
+type ListReply struct {
+	Tasks []Task `json:"tasks"`
+	// Count is the number of rows in this page.
+	Count int `json:"count"`
+	// Cursor gives the next page. It is absent on the last.
+	Cursor string `json:"cursor,omitempty"`
+	// EventCursor is where to follow events from, to keep these rows current.
+	EventCursor string `json:"event_cursor,omitempty"`
+}
+
+// GetRequest names a task and, optionally, one of its earlier turns.
+type GetRequest struct {
+	Task string `json:"task_id"`
+	Turn int    `json:"turn,omitempty"`
+	// AllMessages asks for every message, in place of the last 20.
+	AllMessages bool `json:"all_messages,omitempty"`
+}
+
+// GetReply is a task with its messages, oldest first.
+type GetReply struct {
+	Task     Task      `json:"task"`
+	Messages []Message `json:"messages"`
+}
+
+// Budget raises a task's budget. A zero field leaves that budget as it is.
+type Budget struct {
+	BudgetUSD    float64 `json:"budget_usd,omitempty"`
+	BudgetTokens int64   `json:"budget_tokens,omitempty"`
+}
+
+// MessageRequest steers a running agent, answers its question, or continues a
+// finished one with its whole conversation.
+type MessageRequest struct {
+	Task      string `json:"task_id,omitempty"`
+	Message   string `json:"message"`
+	InReplyTo string `json:"in_reply_to,omitempty"`
+	// Model is the model to go on with.
+	Model string `json:"model,omitempty"`
+	Budget
+}
+
+// MessageReply says what became of a message.
+type MessageReply struct {
+	TaskID    string   `json:"task_id"`
+	MessageID string   `json:"message_id"`
+	Recorded  bool     `json:"recorded"`
+	Delivery  Delivery `json:"delivery"`
+	// Turn is the turn that gets the message.
+	Turn int `json:"turn"`
+}
+
+// RetryRequest starts a new turn of a finished task from its first prompt.
+type RetryRequest struct {
+	Task string `json:"task_id,omitempty"`
+	Budget
+}
+
+// CancelReply says where a task stands after a request to cancel it.
+type CancelReply struct {
+	TaskID string `json:"task_id"`
+	State  State  `json:"state"`
+	// CancelRequested is false when the task and all below it had already ended.
+	CancelRequested bool `json:"cancel_requested"`
+}
+
+// WaitRequest waits for tasks to end or to ask for input. With no task named it
+// waits for the caller's undelivered notices.
+type WaitRequest struct {
+	Tasks []string `json:"task_ids,omitempty"`
+	// Any returns at the first ending, in place of the last.
+	Any bool `json:"any,omitempty"`
+	// TimeoutSeconds is the longest wait. Nil is no limit, and zero only looks.
+	TimeoutSeconds *float64 `json:"timeout_seconds,omitempty"`
+	// Foreground leaves a question from further down to the agent that it was
+	// put to, until that agent passes it over.
+	Foreground bool `json:"foreground,omitempty"`
+}
+
+// WaitReply holds the named tasks, in order, and then any task below them that
+// asks for input. A task that has neither ended nor asked is a short row.
+type WaitReply struct {
+	Tasks    []Task `json:"tasks"`
+	TimedOut bool   `json:"timed_out"`
+}
+
+// Receipt tells the daemon what became of the notices in a reply.
+type Receipt struct {
+	// Delivered notices were written to their reader, and are not sent again.
+	Delivered []string `json:"delivered,omitempty"`
+	// Returned notices were cut from the reply, and stay pending.
+	Returned []string `json:"returned,omitempty"`
+}
+
+// Part names a text of a task that can be too long for one reply.
+type Part string
+
+// The parts that can be read as a stream.
+const (
+	PartLog        Part = "log"        // all that a command printed, or an account of an agent's steps
+	PartTranscript Part = "transcript" // an agent's conversation
+)
+
+// ReadRequest reads a part of a task from a byte offset.
+type ReadRequest struct {
+	Task   string `json:"task_id"`
+	Part   Part   `json:"part"`
+	Offset int64  `json:"offset,omitempty"`
+	// Follow keeps a log open until the task ends.
+	Follow bool `json:"follow,omitempty"`
+}
+
+// EventsRequest selects events from the log.
+type EventsRequest struct {
+	// All crosses sessions.
+	All bool `json:"all,omitempty"`
+	// Under keeps the events of that task and what is below it, in any session.
+	Under string `json:"under,omitempty"`
+	// After is the cursor to read on from. Empty is the start, and CursorNow the end.
+	After string `json:"after,omitempty"`
+	// Follow waits for new events at the end of the log.
+	Follow bool `json:"follow,omitempty"`
+}
+
+// CursorNow stands for the end of the event log.
+const CursorNow = "now"
+
+// Question is what a worker asks its parent.
+type Question struct {
+	Prompt string `json:"prompt"`
+	// Approval asks for permission, where a question asks for information.
+	Approval bool `json:"approval,omitempty"`
+	// Key makes asking repeatable: the same key gets the same answer.
+	Key string `json:"key,omitempty"`
+}
+
+// Answer is the parent's reply to a Question.
+type Answer struct {
+	Answer string `json:"answer"`
+	// Approved is true when a request for permission was granted.
+	Approved bool `json:"approved,omitempty"`
+}
+
+// Report is a worker's structured result.
+type Report struct {
+	Result    json.RawMessage `json:"result,omitempty"`
+	Artifacts []Artifact      `json:"artifacts,omitempty"`
+}
+
+// Status describes the daemon.
+type Status struct {
+	Running bool   `json:"running"`
+	PID     int    `json:"pid,omitempty"`
+	Socket  string `json:"socket"`
+	Version string `json:"version,omitempty"`
+	// Unfinished counts the tasks that have not ended, in every session.
+	Unfinished int `json:"unfinished,omitempty"`
+	// Caller is the id of the task from inside which the request came, if any.
+	Caller string `json:"caller,omitempty"`
+}
