@@ -1,0 +1,83 @@
+package tools
+
+import (
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"strings"
+
+	"github.com/errand/errand/task"
+)
+
+// schema is the part of JSON Schema that every host passes on to its model.
+// General generators write `true`, `$ref` or type lists, which some hosts reject.
+type schema struct {
+	Type        string            `json:"type"`
+	Description string            `json:"description,omitempty"`
+	Enum        any               `json:"enum,omitempty"`
+	Items       *schema           `json:"items,omitempty"`
+	Properties  map[string]schema `json:"properties,omitempty"`
+	Required    []string          `json:"required,omitempty"`
+}
+
+// schemaOf describes a struct of arguments by its json, doc and required tags.
+func schemaOf(arguments reflect.Type) json.RawMessage {
+	encoded, err := encode(describe(arguments))
+	if err != nil {
+		panic(fmt.Sprintf("encode the schema of %s: %v", arguments, err))
+	}
+	return encoded
+}
+
+func describe(t reflect.Type) schema {
+	switch t {
+	case reflect.TypeFor[task.Spec](), reflect.TypeFor[json.RawMessage]():
+		return schema{Type: "object"} // open: the daemon checks it
+	case reflect.TypeFor[task.State]():
+		return schema{Type: "string", Enum: task.States()}
+	case reflect.TypeFor[task.Kind]():
+		return schema{Type: "string", Enum: task.Kinds()}
+	case reflect.TypeFor[partName]():
+		return schema{Type: "string", Enum: partNames()}
+	}
+	switch t.Kind() {
+	case reflect.Pointer:
+		return describe(t.Elem())
+	case reflect.String:
+		return schema{Type: "string"}
+	case reflect.Bool:
+		return schema{Type: "boolean"}
+	case reflect.Int, reflect.Int64:
+		return schema{Type: "integer"}
+	case reflect.Float64:
+		return schema{Type: "number"}
+	case reflect.Slice:
+		return schema{Type: "array", Items: new(describe(t.Elem()))}
+	case reflect.Struct:
+		return describeFields(t)
+	default:
+		return schema{Type: "object"}
+	}
+}
+
+func describeFields(t reflect.Type) schema {
+	object := schema{Type: "object", Properties: map[string]schema{}}
+	for _, field := range reflect.VisibleFields(t) {
+		name := jsonName(field)
+		if name == "" || name == "-" {
+			continue
+		}
+		property := describe(field.Type)
+		property.Description = field.Tag.Get("doc")
+		object.Properties[name] = property
+		if field.Tag.Get("required") == "true" {
+			object.Required = append(object.Required, name)
+		}
+	}
+	return object
+}
+
+func jsonName(field reflect.StructField) string {
+	name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+	return name
+}
