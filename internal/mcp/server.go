@@ -1,0 +1,96 @@
+// Package mcp offers Errand's verbs to a host over the Model Context Protocol.
+// It holds no state: tasks and notices belong to the daemon, and outlive it.
+package mcp
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/errand/errand/client"
+	"github.com/errand/errand/internal/tools"
+)
+
+// Options says where the server runs.
+type Options struct {
+	// FixedSession keeps the client's session, whatever a call's parent argument
+	// says. It is for when the user has set ERRAND_SESSION.
+	FixedSession bool
+	// InTask adds the tools of a worker. It is for when ERRAND_TASK is set.
+	InTask bool
+}
+
+// Serve answers a host on standard input and output, until the input closes or
+// ctx ends. The client must have ManualReceipt set.
+func Serve(ctx context.Context, c *client.Client, version string, options Options) error {
+	return serve(ctx, &sdk.StdioTransport{}, c, version, options)
+}
+
+func serve(ctx context.Context, transport sdk.Transport, c *client.Client, version string, options Options) error {
+	s := &server{client: c, options: options, outbox: newOutbox(transport)}
+	protocol := sdk.NewServer(
+		&sdk.Implementation{Name: "errand", Title: "Errand", Version: version},
+		&sdk.ServerOptions{
+			Instructions: tools.Instructions,
+			Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}},
+		},
+	)
+	offered := tools.Verbs()
+	if options.InTask {
+		offered = append(offered, tools.WorkerTools()...)
+	}
+	for _, tool := range offered {
+		definition := &sdk.Tool{Name: tool.Name, Description: tool.Description, InputSchema: tool.Schema}
+		if tool.ReadOnly {
+			definition.Annotations = &sdk.ToolAnnotations{ReadOnlyHint: true}
+		}
+		protocol.AddTool(definition, func(callCtx context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+			return s.call(ctx, callCtx, tool, req), nil
+		})
+	}
+	err := protocol.Run(ctx, s.outbox)
+	s.outbox.returnUnsent(ctx)
+	if err != nil && !errors.Is(err, context.Canceled) {
+		return fmt.Errorf("serve MCP: %w", err)
+	}
+	return nil
+}
+
+type server struct {
+	client  *client.Client
+	options Options
+	outbox  *outbox
+}
+
+// call runs a tool. The end of either context ends a wait, and never a task.
+func (s *server) call(serverCtx, callCtx context.Context, tool tools.Tool, req *sdk.CallToolRequest) *sdk.CallToolResult {
+	ctx, cancel := context.WithCancel(callCtx)
+	defer cancel()
+	defer context.AfterFunc(serverCtx, cancel)()
+	defer keepAlive(ctx, req)()
+
+	s.outbox.awaitReceipts()
+	caller := s.callerOf(req)
+	reply := tool.Run(ctx, tools.Call{Backend: caller, Arguments: req.Params.Arguments, DefaultWait: defaultWait(req)})
+	s.outbox.hold(req.ID, unsent{caller: caller, receipt: reply.Receipt, abandoned: callCtx.Done()})
+	// Some hosts show a model only the text, and others only the structure.
+	return &sdk.CallToolResult{
+		Content:           []sdk.Content{&sdk.TextContent{Text: string(reply.JSON)}},
+		StructuredContent: json.RawMessage(reply.JSON),
+		IsError:           reply.IsError,
+	}
+}
+
+// callerOf reads the session from each call, since a host can change its
+// conversation without restarting the server.
+func (s *server) callerOf(req *sdk.CallToolRequest) *client.Client {
+	var origin tools.Origin
+	// The tool itself refuses arguments that do not parse.
+	if json.Unmarshal(req.Params.Arguments, &origin) != nil || origin.Parent == "" || s.options.FixedSession {
+		return s.client
+	}
+	return s.client.WithSession(origin.Parent)
+}
