@@ -1,0 +1,122 @@
+package proc
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+)
+
+// The arguments with which Errand starts its own binary.
+const (
+	programName   = "errand"
+	superviseVerb = "__supervise"
+	detachVerb    = "__detach"
+)
+
+// Main must be the first call in main, and in the TestMain of a package that
+// calls Start or Detach. In a process that one of those started for its own
+// ends, it does that work and exits. Otherwise it returns.
+func Main() {
+	if len(os.Args) < 2 || os.Args[0] != programName {
+		return
+	}
+	nameProcess()
+	var err error
+	switch os.Args[1] {
+	case superviseVerb:
+		err = supervise()
+	case detachVerb:
+		err = launch(os.Args[2:])
+	default:
+		return
+	}
+	if err != nil {
+		_, _ = fmt.Fprintln(os.Stdout, err)
+		os.Exit(1)
+	}
+	// os.Exit(0) would linger for a second under the race detector.
+	syscall.Exit(0)
+}
+
+// ownCommand prepares this program to run in a new session, holding no folder.
+func ownCommand(args ...string) *exec.Cmd {
+	return &exec.Cmd{
+		Path:        ownBinary(),
+		Args:        append([]string{programName}, args...),
+		Dir:         "/",
+		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+	}
+}
+
+// Detach starts Errand's own binary with args (which leave out the program's
+// name) so that it is nobody's child and shares no session, folder or
+// descriptor with the caller. Its output is appended to logPath.
+func Detach(args, env []string, logPath string) error {
+	log, err := os.OpenFile(logPath, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return fmt.Errorf("open the log: %w", err)
+	}
+	defer log.Close()
+	launcher := ownCommand(append([]string{detachVerb}, args...)...)
+	launcher.Path = lastingBinary(filepath.Dir(logPath))
+	launcher.Env = withoutToken(env)
+	launcher.Stderr = log
+	if reason, err := launcher.Output(); err != nil {
+		return fmt.Errorf("start a background process: %w", withReason(err, reason))
+	}
+	return nil
+}
+
+func withReason(err error, reason []byte) error {
+	if len(reason) == 0 {
+		return err
+	}
+	return fmt.Errorf("%s (%w)", strings.TrimSpace(string(reason)), err)
+}
+
+// launch is the first of Detach's two forks.
+func launch(args []string) error {
+	sealDescriptors()
+	mark("")
+	child := ownCommand(args...)
+	child.Stdout, child.Stderr = os.Stderr, os.Stderr
+	return child.Start()
+}
+
+// sealDescriptors keeps children from inheriting what this process inherited.
+// A leaked pipe would keep a shell or a CI step waiting for them.
+func sealDescriptors() {
+	folder, err := os.Open(descriptorFolder)
+	if err != nil {
+		return
+	}
+	defer folder.Close()
+	names, _ := folder.Readdirnames(-1)
+	for _, name := range names {
+		if fd, err := strconv.Atoi(name); err == nil && fd > syscall.Stderr {
+			syscall.CloseOnExec(fd)
+		}
+	}
+}
+
+// withoutToken never returns nil, which to os/exec means the caller's environment.
+func withoutToken(env []string) []string {
+	return slices.DeleteFunc(append([]string{}, env...), func(entry string) bool {
+		return strings.HasPrefix(entry, TokenVariable+"=")
+	})
+}
+
+// getenv returns the last value that env gives to name.
+func getenv(env []string, name string) string {
+	for _, entry := range slices.Backward(env) {
+		if value, ok := strings.CutPrefix(entry, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
