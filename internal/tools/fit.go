@@ -124,7 +124,7 @@ func (c *cutter) shorten(name string, v reflect.Value) {
 	case v.IsZero():
 	case kind == reflect.Map || v.Type() == reflect.TypeFor[json.RawMessage]():
 		// Half of a JSON value would mislead.
-		if encodedSize(v) > c.allowance {
+		if v.Len() > c.allowance || encodedSize(v) > c.allowance {
 			v.SetZero()
 			c.mark(name)
 		}
