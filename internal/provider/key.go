@@ -1,0 +1,106 @@
+package provider
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"time"
+	"unicode"
+
+	"github.com/errand/errand/internal/config"
+	"github.com/errand/errand/internal/config/filecache"
+	"github.com/errand/errand/internal/text"
+	"github.com/errand/errand/task"
+)
+
+const (
+	keyCommandTimeout = 30 * time.Second
+	maxKeyBytes       = 16 << 10
+)
+
+// Key returns the model's API key, or "" if it needs none. It runs the key
+// command on every call. No error holds the key.
+func (m Model) Key(ctx context.Context, env config.Env) (string, error) {
+	var key, from string
+	var err error
+	switch {
+	case m.KeyEnv != "":
+		if err := m.checkKey(env); err != nil {
+			return "", err
+		}
+		key, from = env.Get(m.KeyEnv), m.KeyEnv
+	case m.KeyFile != "":
+		from = "api_key_file " + m.KeyFile
+		key, err = filecache.ReadText(m.KeyFile)
+	case len(m.KeyCommand) > 0:
+		from = "api_key_command"
+		key, err = m.runKeyCommand(ctx, env)
+	default:
+		return "", nil
+	}
+	key = strings.TrimSpace(key)
+	switch {
+	case ctx.Err() != nil:
+		return "", fmt.Errorf("get the key of provider %s: %w", m.Provider, context.Cause(ctx))
+	case err != nil:
+		return "", task.Errorf(task.ErrInvalid, "provider %s: %s: %v", m.Provider, from, err)
+	case key == "" || len(key) > maxKeyBytes || strings.ContainsFunc(key, unicode.IsControl):
+		return "", task.Errorf(task.ErrInvalid, "provider %s: %s must give the key alone, on one line", m.Provider, from)
+	}
+	return key, nil
+}
+
+// checkKey refuses a key that is plainly missing. It runs no program.
+func (m Model) checkKey(env config.Env) error {
+	if m.KeyEnv != "" && variable(env, m.KeyEnv) == "" {
+		return task.Errorf(task.ErrInvalid, "provider %s has no key; set %s", m.Provider, m.KeyEnv)
+	}
+	if m.KeyFile != "" {
+		if _, err := os.Stat(m.KeyFile); err != nil {
+			return task.Errorf(task.ErrInvalid, "provider %s: api_key_file %s: %v", m.Provider, m.KeyFile, errors.Unwrap(err))
+		}
+	}
+	return nil
+}
+
+func (m Model) runKeyCommand(ctx context.Context, env config.Env) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, keyCommandTimeout)
+	defer cancel()
+	// The shell finds the program on the caller's PATH, where os/exec would use the daemon's.
+	cmd := exec.CommandContext(ctx, "/bin/sh", append([]string{"-c", `exec "$@"`, "sh"}, m.KeyCommand...)...) //nolint:gosec // The user's own or a trusted setting.
+	stdout, stderr := &boundedBuffer{full: cancel}, &boundedBuffer{full: func() {}}
+	cmd.Env, cmd.Dir, cmd.Stdout, cmd.Stderr = append([]string{}, env...), m.KeyDir, stdout, stderr
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	cmd.WaitDelay = time.Second // A password manager may leave an agent holding the pipes.
+	err := cmd.Run()
+	switch {
+	case len(stdout.data) > maxKeyBytes:
+		return "", fmt.Errorf("printed more than %d bytes", maxKeyBytes)
+	case ctx.Err() != nil:
+		return "", fmt.Errorf("did not finish in %v", keyCommandTimeout)
+	case err != nil && !errors.Is(err, exec.ErrWaitDelay):
+		return "", fmt.Errorf("%w: %s", err, text.Line(string(stderr.data), 200))
+	}
+	return string(stdout.data), nil
+}
+
+// A boundedBuffer keeps one byte more than a key can have, and then calls full.
+type boundedBuffer struct {
+	data []byte
+	full func()
+}
+
+func (b *boundedBuffer) Write(p []byte) (int, error) {
+	b.data = append(b.data, p[:min(len(p), maxKeyBytes+1-len(b.data))]...)
+	if len(b.data) > maxKeyBytes {
+		b.full()
+	}
+	return len(p), nil
+}
+
+func variable(env config.Env, name string) string { return strings.TrimSpace(env.Get(name)) }
