@@ -1,0 +1,179 @@
+package scripted
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"io"
+	"math"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const maxRequestBytes = 32 << 20
+
+type object = map[string]any
+
+// dialect is the wire format of one API.
+type dialect interface {
+	// parse fills in request from its body, and applies the API's own rules.
+	parse(body []byte, request *Request) error
+	whole(reply) object
+	// events returns the reply as a stream, and the index at which its ending starts.
+	events(reply) (stream []event, ending int)
+	failure(Failure) object
+	failureEvent(Failure) event
+	tooLong(tokens, limit int) Failure
+}
+
+// event is a server-sent event. Its name may be empty.
+type event struct{ name, data string }
+
+// typed makes an event whose name is also its "type" member.
+func typed(name string, members object) event {
+	members["type"] = name
+	return event{name, encode(members)}
+}
+
+// reply is a step made ready to send.
+type reply struct {
+	Message
+	id, model, stop string
+	usage           Usage
+}
+
+// ServeHTTP answers one model request.
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	request := Request{
+		Key:  cmp.Or(r.Header.Get("X-Api-Key"), strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")),
+		Time: time.Now(),
+	}
+	path, countOnly := strings.CutSuffix(r.URL.Path, "/count_tokens")
+	var api dialect
+	switch {
+	case strings.HasSuffix(path, "/v1/messages") && !strings.HasSuffix(path, "/v1/v1/messages"):
+		api, request.API = anthropic{}, "anthropic"
+	case strings.HasSuffix(path, "/chat/completions"):
+		api, request.API = chat{}, "openai-chat"
+	case strings.HasSuffix(path, "/responses"):
+		api, request.API = responses{}, "openai-responses"
+	}
+	if api == nil || r.Method != http.MethodPost {
+		http.NotFound(w, r)
+		return
+	}
+	body, malformed := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequestBytes))
+	if malformed == nil {
+		malformed = api.parse(body, &request)
+	}
+	if countOnly && malformed == nil {
+		writeJSON(w, http.StatusOK, object{"input_tokens": request.tokens(len(request.Messages))})
+		return
+	}
+	request.origin = digest(r.Host, path, request.Model)
+
+	// A request leaves the count before its answer is sent, so a client that
+	// makes one request after another never shows a peak of two.
+	s.enter(request)
+	var answer reply
+	failure := s.rejection(api, request, malformed)
+	if failure == nil {
+		answer, failure = s.answer(r.Context(), request)
+	}
+	s.leave()
+	if r.Context().Err() == nil {
+		send(w, api, request.stream, answer, failure)
+	}
+}
+
+func (s *Server) rejection(api dialect, request Request, malformed error) *Failure {
+	if s.options.Key != "" && request.Key != s.options.Key {
+		return &Failure{Status: http.StatusUnauthorized, Message: "Incorrect API key provided: " + request.Key}
+	}
+	if err := cmp.Or(malformed, request.check()); err != nil {
+		return &Failure{Status: http.StatusBadRequest, Message: err.Error()}
+	}
+	if tokens, limit := request.tokens(len(request.Messages)), s.options.ContextLimit; limit > 0 && tokens > limit {
+		return new(api.tooLong(tokens, limit))
+	}
+	return nil
+}
+
+func (s *Server) answer(ctx context.Context, request Request) (reply, *Failure) {
+	step := s.options.Respond(ctx, request)
+	for _, name := range step.Holds {
+		if s.pass(ctx, name); ctx.Err() != nil {
+			return reply{}, nil
+		}
+	}
+	answer := reply{id: rand.Text(), model: request.Model, stop: step.Stop}
+	switch {
+	case step.Say != nil:
+		answer.Text = *step.Say
+	case len(step.Calls) == 0:
+		answer.Text = strings.TrimSpace("Done. " + echo(request))
+	}
+	prefix := "call_"
+	if step.Think != "" {
+		answer.Reasoning = []Reasoning{{step.Think, request.sign(step.Think)}}
+		prefix = request.reasonedCallPrefix()
+	}
+	for _, call := range step.Calls {
+		call.ID = prefix + rand.Text()[:16]
+		if call.Raw == "" && call.Args != nil {
+			call.Raw = encode(call.Args)
+		}
+		call.Raw = cmp.Or(call.Raw, "{}")
+		answer.Calls = append(answer.Calls, call)
+	}
+	answer.usage = *cmp.Or(step.Usage, new(request.usage(answer.Message)))
+	return answer, s.dueFailure(step, request.Model)
+}
+
+func send(w http.ResponseWriter, api dialect, streaming bool, answer reply, failure *Failure) {
+	if failure != nil {
+		failure.Status = cmp.Or(failure.Status, http.StatusInternalServerError)
+		failure.Message = cmp.Or(failure.Message, failure.Code, http.StatusText(failure.Status), "Overloaded")
+		if !streaming || !failure.Cut && !failure.InStream {
+			if wait := failure.RetryAfter; wait > 0 {
+				w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(wait.Seconds()))))
+				w.Header().Set("Retry-After-Ms", strconv.FormatInt(wait.Milliseconds(), 10))
+			}
+			writeJSON(w, failure.Status, api.failure(*failure))
+			return
+		}
+	}
+	if !streaming {
+		writeJSON(w, http.StatusOK, api.whole(answer))
+		return
+	}
+	stream, ending := api.events(answer)
+	if failure != nil {
+		stream = stream[:ending]
+		if failure.InStream {
+			stream = append(stream, api.failureEvent(*failure))
+		}
+	}
+	w.Header().Set("Content-Type", "text/event-stream")
+	for _, event := range stream {
+		if event.name != "" {
+			_, _ = fmt.Fprintf(w, "event: %s\n", event.name)
+		}
+		_, _ = fmt.Fprintf(w, "data: %s\n\n", event.data)
+	}
+}
+
+func writeJSON(w http.ResponseWriter, status int, body object) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_, _ = io.WriteString(w, encode(body))
+}
+
+// halves splits text into two deltas, so that a client has to join them.
+func halves(text string) []string {
+	runes := []rune(text)
+	return []string{string(runes[:len(runes)/2]), string(runes[len(runes)/2:])}
+}
