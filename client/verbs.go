@@ -124,7 +124,7 @@ func get(path string, values map[string]any) request {
 func query(values map[string]any) url.Values {
 	set := url.Values{}
 	for name, value := range values {
-		if value != "" && value != false && value != 0 {
+		if value != "" && value != false && value != 0 && value != int64(0) {
 			set.Set(name, fmt.Sprint(value))
 		}
 	}

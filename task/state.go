@@ -21,8 +21,8 @@ func States() []State { return []State{Queued, Running, AwaitingInput, Succeeded
 
 var successors = map[State][]State{
 	Queued:        {Running, Failed, Canceled},
-	Running:       {Queued, AwaitingInput, Succeeded, Failed, Canceled},
-	AwaitingInput: {Queued, Running, Failed, Canceled},
+	Running:       {AwaitingInput, Succeeded, Failed, Canceled},
+	AwaitingInput: {Running, Failed, Canceled},
 }
 
 // CanBecome reports whether a turn may go from s to next. An ended turn never

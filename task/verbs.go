@@ -130,6 +130,8 @@ type ReadRequest struct {
 	Task   string `json:"task_id"`
 	Part   Part   `json:"part"`
 	Offset int64  `json:"offset,omitempty"`
+	// Current leaves out what a log holds of earlier turns and tries.
+	Current bool `json:"current,omitempty"`
 	// Follow keeps a log open until the task ends.
 	Follow bool `json:"follow,omitempty"`
 }
