@@ -1,0 +1,105 @@
+package coding
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/errand/errand/internal/text"
+)
+
+// maxCompared bounds how many lines of old the search for a near match weighs.
+const maxCompared = 30
+
+var lineNumberPrefix = regexp.MustCompile(`(?m)^ *\d+\t`)
+
+// explainSeveral names the lines on which an ambiguous old text starts.
+func explainSeveral(content, old string) error {
+	const most = 10
+	var lines []string
+	for from := 0; len(lines) <= most; {
+		at := strings.Index(content[from:], old)
+		if at < 0 {
+			break
+		}
+		lines = append(lines, strconv.Itoa(lineAt(content, from+at)))
+		from += at + 1
+	}
+	if len(lines) > most {
+		lines[most] = "and more"
+	}
+	return fmt.Errorf("old matches in several places (lines %s); add neighbouring lines to pick one, or set all", strings.Join(lines, ", "))
+}
+
+// explainMiss shows the text that old most likely meant, and how they differ.
+func explainMiss(content, old string) error {
+	if bare := lineNumberPrefix.ReplaceAllString(old, ""); bare != "" && strings.Contains(content, bare) {
+		return errors.New("old was not found: it includes read's line numbers, which are not in the file; leave them out")
+	}
+	lines, wanted := splitLines(content), splitLines(strings.TrimLeft(old, "\n"))
+	start := nearest(lines, wanted[:min(len(wanted), maxCompared)])
+	if start < 0 {
+		return errors.New("old was not found, and nothing in the file is like it; read the file again")
+	}
+	found := lines[start:min(start+len(wanted), len(lines))]
+	kind := "is"
+	if strings.Contains(squeeze(strings.Join(found, "")), squeeze(old)) {
+		kind = "differs only in whitespace, and is"
+	}
+	difference := ""
+	for i, line := range found {
+		// old may begin and end in the middle of a line.
+		if line != wanted[i] && (i > 0 || !strings.HasSuffix(line, wanted[0])) {
+			difference = fmt.Sprintf("First difference, on line %d:\nfile: %q\nold:  %q", start+i+1, text.Clip(line, 300), text.Clip(wanted[i], 300))
+			break
+		}
+	}
+	return fmt.Errorf("old was not found. The nearest match %s at line %d:\n%s%s", kind, start+1,
+		strings.ToValidUTF8(excerpt(lines, start, start+len(found)), "\uFFFD"), difference)
+}
+
+// nearest returns the index from which lines are most like wanted, or -1 if
+// less than half of wanted is matched anywhere.
+func nearest(lines, wanted []string) int {
+	lines, wanted = squeezeEach(lines), squeezeEach(wanted)
+	best, bestScore := -1, len(strings.Join(wanted, ""))/2
+	for start := range lines {
+		score := 0
+		for i := range min(len(wanted), len(lines)-start) {
+			score += likeness(lines[start+i], wanted[i])
+		}
+		if score > bestScore {
+			best, bestScore = start, score
+		}
+	}
+	return best
+}
+
+// likeness counts the bytes of wanted that line has: all of them, or those at
+// its two ends.
+func likeness(line, wanted string) int {
+	if strings.Contains(line, wanted) {
+		return len(wanted)
+	}
+	shorter, head, tail := min(len(line), len(wanted)), 0, 0
+	for head < shorter && line[head] == wanted[head] {
+		head++
+	}
+	for head+tail < shorter && line[len(line)-1-tail] == wanted[len(wanted)-1-tail] {
+		tail++
+	}
+	return min(head+tail, len(wanted)-1)
+}
+
+func squeeze(s string) string { return strings.Join(strings.Fields(s), "") }
+
+func squeezeEach(lines []string) []string {
+	lines = slices.Clone(lines)
+	for i, line := range lines {
+		lines[i] = squeeze(line)
+	}
+	return lines
+}

@@ -1,0 +1,169 @@
+package coding
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/errand/errand/internal/text"
+	"github.com/errand/errand/task"
+)
+
+const (
+	maxLinks = 40
+	maxPath  = 4096
+)
+
+var errNoPath = errors.New("path is required")
+
+// locate returns the real path that a model's path leads to.
+func (w *Workspace) locate(path string) (string, error) {
+	if len(path) > maxPath {
+		return "", fmt.Errorf("the path is longer than %d bytes", maxPath)
+	}
+	if path == "~" || strings.HasPrefix(path, "~/") {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return "", fmt.Errorf("expand ~: %w", err)
+		}
+		path = home + path[1:]
+	}
+	if !filepath.IsAbs(path) {
+		return follow(w.Dir + "/" + path)
+	}
+	if clean := filepath.Clean(path); w.Redirect != nil {
+		if moved := w.Redirect(clean); moved != clean {
+			path = moved
+		}
+	}
+	return follow(path)
+}
+
+// follow resolves links and ".." in the order that the system would. Unlike
+// filepath.EvalSymlinks, it goes on through dangling links and missing folders.
+func follow(path string) (string, error) {
+	reached, links := "/", 0
+	for rest := path; rest != ""; {
+		var name string
+		name, rest, _ = strings.Cut(rest, "/")
+		next := filepath.Join(reached, name)
+		target, err := os.Readlink(next)
+		if err != nil {
+			reached = next
+			continue
+		}
+		if links++; links > maxLinks {
+			return "", fmt.Errorf("%s: %w", path, syscall.ELOOP)
+		}
+		if filepath.IsAbs(target) {
+			reached = "/"
+		}
+		rest = target + "/" + rest
+	}
+	return reached, nil
+}
+
+// destination is a file that may be changed, and the folder that the change
+// must stay inside even if links are swapped meanwhile.
+type destination struct{ path, root string }
+
+// destination enforces access for write and edit.
+func (w *Workspace) destination(name string) (destination, error) {
+	if !w.Access.Exceeds(task.AccessRead) {
+		return destination{}, errors.New("this task has read access and cannot change files; do not try again, and describe the change in your answer instead")
+	}
+	if name == "" {
+		return destination{}, errNoPath
+	}
+	if strings.HasSuffix(name, "/") {
+		return destination{}, fmt.Errorf("%s names a folder; give the path of a file", text.Clip(name, maxPath))
+	}
+	path, err := w.locate(name)
+	if err != nil {
+		return destination{}, err
+	}
+	if w.Access == task.AccessFull {
+		return destination{path, nearestFolder(path)}, nil
+	}
+	dir, err := follow(w.Dir)
+	if err != nil {
+		return destination{}, err
+	}
+	for _, folder := range w.Protected {
+		if holds(folder, path) && (!holds(folder, filepath.Dir(dir)) || !within(dir, path)) {
+			return destination{}, fmt.Errorf("%s is in %s, which is protected; do not try again", path, folder)
+		}
+	}
+	if within(dir, path) {
+		return destination{path, nearestFolder(dir)}, nil
+	}
+	for _, folder := range w.Writable {
+		if root, err := w.locate(folder); err == nil && folder != "" && within(root, path) {
+			return destination{path, nearestFolder(root)}, nil
+		}
+	}
+	return destination{}, fmt.Errorf("%s is outside the workspace %s, and %s access changes only what is inside; do not try again", path, dir, w.Access)
+}
+
+func within(root, path string) bool {
+	relative, err := filepath.Rel(root, path)
+	return err == nil && filepath.IsLocal(relative)
+}
+
+// holds is within for refusals: it also knows a folder by another spelling, as
+// on a volume that ignores letter case.
+func holds(folder, path string) bool {
+	info, err := os.Stat(folder)
+	if err != nil {
+		folder, err = follow(folder)
+		return err == nil && within(folder, path)
+	}
+	for ; ; path = filepath.Dir(path) {
+		if other, err := os.Stat(path); err == nil && os.SameFile(info, other) {
+			return true
+		}
+		if path == "/" {
+			return false
+		}
+	}
+}
+
+// nearestFolder returns path if it is a folder, or else the closest one above it.
+func nearestFolder(path string) string {
+	for ; path != "/"; path = filepath.Dir(path) {
+		if info, err := os.Stat(path); err == nil && info.IsDir() {
+			break
+		}
+	}
+	return path
+}
+
+// show returns a real path as the model should name it.
+func (w *Workspace) show(path string) string {
+	if dir, err := follow(w.Dir); err == nil && within(dir, path) {
+		if relative, err := filepath.Rel(dir, path); err == nil {
+			return relative
+		}
+	}
+	return path
+}
+
+// stat is os.Stat with an error that helps with a mistyped name.
+func stat(path string) (fs.FileInfo, error) {
+	info, err := os.Stat(path)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return info, err
+	}
+	folder := nearestFolder(path)
+	entries, _ := os.ReadDir(folder)
+	names := make([]string, len(entries))
+	for i, entry := range entries {
+		names[i] = entry.Name()
+	}
+	missing, _, _ := strings.Cut(strings.TrimLeft(strings.TrimPrefix(path, folder), "/"), "/")
+	return nil, fmt.Errorf("%s: %w; in %s: %s", path, fs.ErrNotExist, folder, text.Unknown("name", missing, names))
+}

@@ -1,0 +1,79 @@
+package coding
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+)
+
+const (
+	defaultLines  = 2000
+	maxLineLength = 2000
+)
+
+var readTool = Tool{
+	Name:     "read",
+	ReadOnly: true,
+	Description: "Read a text file. Each line comes after its number and a tab, which are not part of the file. " +
+		"A long file comes in parts, and the result says how to get the next.",
+	Schema: json.RawMessage(`{"type":"object","properties":{
+"path":{"type":"string","description":"Absolute, or relative to the working directory"},
+"offset":{"type":"integer","description":"The first line to show, from 1"},
+"limit":{"type":"integer","description":"The most lines to show (default 2000)"}
+},"required":["path"],"additionalProperties":false}`),
+}
+
+type readArguments struct {
+	Path   string `json:"path"`
+	Offset int    `json:"offset"`
+	Limit  int    `json:"limit"`
+}
+
+func (w *Workspace) read(ctx context.Context, _ string, args readArguments) (string, error) {
+	if args.Path == "" {
+		return "", errNoPath
+	}
+	if args.Offset < 0 || args.Limit < 0 {
+		return "", errors.New("offset and limit cannot be negative")
+	}
+	path, err := w.locate(args.Path)
+	if err != nil {
+		return "", err
+	}
+	var (
+		result     strings.Builder
+		last       int
+		more, crlf bool
+	)
+	first, limit := max(args.Offset, 1), cmp.Or(args.Limit, defaultLines)
+	err = eachLine(ctx, path, maxLineLength+utf8.UTFMax, func(l line) bool {
+		if l.number >= first {
+			shown := numbered(l.number, string(l.text), l.cut)
+			if more = l.number-first >= limit || result.Len()+len(shown) > maxOutput; more {
+				return false
+			}
+			result.WriteString(shown)
+		}
+		last, crlf = l.number, crlf || l.crlf
+		return true
+	})
+	switch {
+	case err != nil:
+		return "", err
+	case last == 0:
+		return "[The file is empty.]", nil
+	case last < first:
+		return "", fmt.Errorf("offset %d is past the end: %s has %s", first, w.show(path), count(last, "line"))
+	}
+	if crlf {
+		result.WriteString("[Lines end in CRLF, which edit keeps.]\n")
+	}
+	if more {
+		fmt.Fprintf(&result, "[Lines %d-%d shown. Continue with offset %d.]\n", first, last, last+1)
+	}
+	return result.String(), nil
+}

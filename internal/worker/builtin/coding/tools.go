@@ -1,0 +1,95 @@
+// Package coding holds the built-in agent's tools for reading, searching and
+// changing files and for running commands. Every result is bounded, and one
+// that was cut says how to get the rest.
+package coding
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/errand/errand/internal/proc"
+	"github.com/errand/errand/internal/strictjson"
+	"github.com/errand/errand/task"
+)
+
+// maxOutput bounds the body of a result, in bytes.
+const maxOutput = 48 << 10
+
+// Workspace is where the tools work, and what they may do there.
+type Workspace struct {
+	// Dir is absolute. Relative paths start from it.
+	Dir    string
+	Access task.Access
+	// Writable lists more folders that write and edit may change.
+	Writable []string
+	// Protected lists folders that only full access may change. If Dir lies
+	// inside one, Dir stays writable.
+	Protected []string
+	// Run runs a program in Dir, under the attempt's supervisor and sandbox.
+	Run func(ctx context.Context, args []string, output io.Writer) (proc.Exit, error)
+	// Approve is called under ask access before each change or command. An
+	// error is a denial.
+	Approve func(ctx context.Context, callID, request string) error
+	// Redirect, if set, maps an absolute path in the user's checkout to the same
+	// path in an isolated worktree, and returns any other path unchanged.
+	Redirect func(path string) string
+}
+
+// Tool is one thing that a model can call.
+type Tool struct {
+	Name, Description string
+	// Schema is shared between agents and must not be changed.
+	Schema json.RawMessage
+	// ReadOnly tools are safe to run side by side, and to run again.
+	ReadOnly bool
+	// Run's result and its error are both written for the model.
+	Run func(ctx context.Context, callID string, arguments json.RawMessage) (string, error)
+}
+
+// Tools returns read, write, edit, bash, grep and glob.
+func Tools(w Workspace) []Tool {
+	return []Tool{
+		bind(readTool, w.read), bind(writeTool, w.write), bind(editTool, w.edit),
+		bind(bashTool, w.bash), bind(grepTool, w.grep), bind(globTool, w.glob),
+	}
+}
+
+func bind[Arguments any](tool Tool, run func(context.Context, string, Arguments) (string, error)) Tool {
+	tool.Run = func(ctx context.Context, callID string, raw json.RawMessage) (string, error) {
+		var arguments Arguments
+		if err := strictjson.Decode(raw, &arguments); err != nil {
+			return "", err
+		}
+		if ctx.Err() != nil {
+			return "", context.Cause(ctx)
+		}
+		result, err := run(ctx, callID, arguments)
+		return strings.ToValidUTF8(result, "\uFFFD"), err
+	}
+	return tool
+}
+
+// approve asks for leave where access calls for it.
+func (w *Workspace) approve(ctx context.Context, callID, request string) error {
+	if w.Access != task.AccessAsk {
+		return nil
+	}
+	if w.Approve == nil {
+		return errors.New("this needs approval and nobody can give it; do not try again")
+	}
+	if err := w.Approve(ctx, callID, request); err != nil {
+		return fmt.Errorf("not approved, so nothing was done: %w", err)
+	}
+	return nil
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

@@ -1,0 +1,138 @@
+package coding
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/errand/errand/internal/text"
+)
+
+// maxPreview bounds each piece of content in a request for approval.
+const maxPreview = 3000
+
+var writeTool = Tool{
+	Name:        "write",
+	Description: "Create a file, with any missing folders, or replace all of its content. To change part of a file, use edit.",
+	Schema: json.RawMessage(`{"type":"object","properties":{
+"path":{"type":"string","description":"Absolute, or relative to the working directory"},
+"content":{"type":"string","description":"The whole content"}
+},"required":["path","content"],"additionalProperties":false}`),
+}
+
+type writeArguments struct {
+	Path    string  `json:"path"`
+	Content *string `json:"content"`
+}
+
+func (w *Workspace) write(ctx context.Context, callID string, args writeArguments) (string, error) {
+	target, err := w.destination(args.Path)
+	if err != nil {
+		return "", err
+	}
+	if args.Content == nil {
+		return "", errors.New(`content is required; pass "" for an empty file`)
+	}
+	existing, err := target.existing()
+	if err != nil {
+		return "", err
+	}
+	verb, done := "Create", "Created"
+	if existing != nil {
+		verb, done = "Overwrite", "Overwrote"
+	}
+	what := fmt.Sprintf("%s (%s)", w.show(target.path), count(len(*args.Content), "byte"))
+	if err := w.approve(ctx, callID, fmt.Sprintf("%s %s:\n%s", verb, what, preview("+", *args.Content))); err != nil {
+		return "", err
+	}
+	if err := target.replace(*args.Content); err != nil {
+		return "", err
+	}
+	return done + " " + what + ".", nil
+}
+
+// preview shows content as in a diff, and says so if it is not all of it.
+func preview(sign, content string) string {
+	var result strings.Builder
+	shown := text.Head(content, maxPreview)
+	for line := range strings.Lines(shown) {
+		result.WriteString(sign + " " + strings.TrimSuffix(line, "\n") + "\n")
+	}
+	if cut := len(content) - len(shown); cut > 0 {
+		fmt.Fprintf(&result, "[and %s not shown]\n", count(cut, "byte"))
+	}
+	return result.String()
+}
+
+// existing describes the file that would be replaced, and is nil if there is none.
+func (d destination) existing() (fs.FileInfo, error) {
+	info, err := os.Lstat(d.path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, nil
+	case err != nil:
+		return nil, err
+	case info.Mode().IsRegular() && info.Mode()&0o222 == 0:
+		// A rename would replace it regardless.
+		return nil, fmt.Errorf("%s is marked read-only; if it is meant to change, chmod it first", d.path)
+	}
+	return info, checkRegular(d.path, info)
+}
+
+// replace writes the file whole or not at all, and keeps its mode and owner.
+func (d destination) replace(content string) (err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("%s was not changed: %w", d.path, err)
+		}
+	}()
+	existing, err := d.existing()
+	if err != nil {
+		return err
+	}
+	folder, err := d.openFolder()
+	if err != nil {
+		return err
+	}
+	defer folder.Close()
+	pending, err := renameio.NewPendingFile(filepath.Base(d.path),
+		renameio.WithRoot(folder), renameio.WithPermissions(0o666), renameio.WithExistingPermissions())
+	if err != nil {
+		return err
+	}
+	defer func() { _ = pending.Cleanup() }()
+	if existing != nil {
+		if owner, ok := existing.Sys().(*syscall.Stat_t); ok {
+			_ = pending.Chown(int(owner.Uid), int(owner.Gid)) // only root may give a file away
+		}
+	}
+	if _, err := pending.WriteString(content); err != nil {
+		return err
+	}
+	return pending.CloseAtomicallyReplace()
+}
+
+// openFolder creates and opens the file's folder without leaving the root.
+func (d destination) openFolder() (*os.Root, error) {
+	root, err := os.OpenRoot(d.root)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	folder, err := filepath.Rel(d.root, filepath.Dir(d.path))
+	if err != nil {
+		return nil, err
+	}
+	if err := root.MkdirAll(folder, 0o777); err != nil {
+		return nil, err
+	}
+	return root.OpenRoot(folder)
+}
