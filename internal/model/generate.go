@@ -1,0 +1,145 @@
+package model
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/errand/errand/internal/text"
+	"github.com/errand/errand/task"
+)
+
+const (
+	maxErrorBytes = 1000
+	// bytesPerToken estimates the usage of a server that reports none.
+	bytesPerToken = 4
+)
+
+// exchange is one call on one API.
+type exchange interface {
+	// open sends the request and returns the response, which is a stream of events.
+	open(ctx context.Context, to target, request Request) (*http.Response, error)
+	// accept takes the data of one event, and reports whether it was the last.
+	accept(data []byte) (last bool, err error)
+	// reply returns what has arrived, and whether that is a whole reply.
+	reply() (reply Reply, whole bool)
+}
+
+// target is an Endpoint made ready for use.
+type target struct {
+	base, host, key string
+}
+
+// isOpenAI reports whether the host takes the fields that compatible servers reject.
+func (t target) isOpenAI() bool {
+	return t.host == "api.openai.com" || strings.HasSuffix(t.host, ".api.openai.com") || strings.HasSuffix(t.host, ".openai.azure.com")
+}
+
+// Generate makes one model call, with no retries. It returns the context's
+// error if ctx ends first, and a *Error for every other failure. If the server
+// reports no usage, the reply's is estimated from sizes, so that budgets hold.
+func Generate(ctx context.Context, endpoint Endpoint, request Request) (Reply, error) {
+	reply, err := generate(ctx, endpoint, request)
+	if err == nil {
+		return reply, nil
+	}
+	if ctx.Err() != nil {
+		return Reply{}, ctx.Err()
+	}
+	failure, ok := errors.AsType[*Error](err)
+	if !ok {
+		failure = &Error{Class: Passing, Message: err.Error()}
+	}
+	if key := strings.TrimSpace(endpoint.Key); key != "" {
+		failure.Message = strings.ReplaceAll(failure.Message, key, "[key]")
+	}
+	failure.Message = text.Clip(strings.ToValidUTF8(failure.Message, "?"), maxErrorBytes)
+	return Reply{}, failure
+}
+
+func generate(ctx context.Context, endpoint Endpoint, request Request) (Reply, error) {
+	var call exchange
+	base := strings.TrimRight(endpoint.BaseURL, "/")
+	switch endpoint.API {
+	case Anthropic:
+		call, base = &anthropicExchange{}, cmp.Or(strings.TrimSuffix(base, "/v1"), "https://api.anthropic.com")
+	case OpenAIChat:
+		call, base = &chatExchange{}, cmp.Or(base, openAIBase)
+	case OpenAIResponses:
+		call, base = &responsesExchange{}, cmp.Or(base, openAIBase)
+	default:
+		return Reply{}, &Error{Class: Rejected, Message: text.Unknown("API", endpoint.API, []API{Anthropic, OpenAIChat, OpenAIResponses})}
+	}
+	address, err := url.Parse(base)
+	if err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
+		return Reply{}, &Error{Class: Rejected, Message: "the provider's base URL must be an http:// or https:// address"}
+	}
+	// The address is hashed because it is stored, and may hold a secret.
+	addressSum := sha256.Sum256([]byte(base))
+	origin := fmt.Sprintf("%s %x %s", endpoint.API, addressSum[:6], request.Model)
+	request.Messages = portable(request.Messages, origin)
+
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	response, err := call.open(ctx, target{base + "/", address.Hostname(), strings.TrimSpace(endpoint.Key)}, request)
+	if err != nil {
+		return Reply{}, err
+	}
+	reply, err := readStream(response, call, request.OnProgress, cancel)
+	if err != nil {
+		return Reply{}, err
+	}
+
+	reply.Message.Role, reply.Message.Origin = Assistant, origin
+	nameCalls(reply.Message.Calls)
+	if reply.Stop == "" {
+		reply.Stop = StopEnd
+		if len(reply.Message.Calls) > 0 {
+			reply.Stop = StopCalls
+		}
+	}
+	if reply.Usage.Tokens() == 0 {
+		reply.Usage = estimate(request, reply.Message)
+	}
+	reply.Usage.Steps = 1
+	return reply, nil
+}
+
+// nameCalls gives an id to each call that came without one of its own.
+func nameCalls(calls []Call) {
+	taken := map[string]bool{"": true}
+	for i := range calls {
+		if taken[calls[i].ID] {
+			calls[i].ID = rand.Text()[:callIDLength]
+		}
+		taken[calls[i].ID] = true
+	}
+}
+
+func estimate(request Request, reply Message) task.Usage {
+	input := len(request.System)
+	for _, tool := range request.Tools {
+		input += len(tool.Name) + len(tool.Description) + len(tool.Schema)
+	}
+	for _, message := range request.Messages {
+		input += message.size()
+	}
+	return task.Usage{InputTokens: int64(input/bytesPerToken + 1), OutputTokens: int64(reply.size()/bytesPerToken + 1)}
+}
+
+func (m Message) size() int {
+	size := len(m.Text) + len(m.Native)
+	for _, call := range m.Calls {
+		size += len(call.Name) + len(call.Arguments)
+	}
+	for _, result := range m.Results {
+		size += len(result.Text)
+	}
+	return size
+}

@@ -1,0 +1,162 @@
+package model
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/base32"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// callIDLength suits the strictest provider, which takes nine letters and digits.
+const callIDLength = 9
+
+// portable returns a history that the model at origin accepts, whichever
+// models made it. It leaves its input unchanged, and treats a message the same
+// way however many follow it, so that the prompt cache keeps working.
+func portable(messages []Message, origin string) []Message {
+	history := make([]Message, 0, len(messages))
+	var renamed map[string]string
+	for position, message := range messages {
+		if isBlank(message.Text) {
+			message.Text = ""
+		}
+		if message.Text == "" && len(message.Calls)+len(message.Results) == 0 {
+			continue
+		}
+		if message.Role == Assistant {
+			message.Calls, renamed = slices.Clone(message.Calls), map[string]string{}
+			for i, call := range message.Calls {
+				message.Calls[i].Arguments = validArguments(call.Arguments)
+				if message.Origin != origin {
+					sum := sha256.Sum256(fmt.Append(nil, position, " ", call.ID))
+					message.Calls[i].ID = base32.StdEncoding.EncodeToString(sum[:])[:callIDLength]
+					renamed[call.ID] = message.Calls[i].ID
+				}
+			}
+			if message.Origin != origin {
+				message.Native = nil
+			}
+			history = append(history, message)
+			continue
+		}
+		if len(history) == 0 || history[len(history)-1].Role != User {
+			history = append(history, Message{Role: User})
+		}
+		merged := &history[len(history)-1]
+		merged.Text = paragraphs(merged.Text, message.Text)
+		for _, result := range message.Results {
+			result.CallID = cmp.Or(renamed[result.CallID], result.CallID)
+			if isBlank(result.Text) {
+				result.Text = "(no output)"
+			}
+			merged.Results = append(merged.Results, result)
+		}
+	}
+	return history
+}
+
+func isBlank(text string) bool { return strings.TrimSpace(text) == "" }
+
+func paragraphs(first, second string) string {
+	if first == "" || second == "" {
+		return first + second
+	}
+	return first + "\n\n" + second
+}
+
+// validArguments returns a JSON object that still shows the model what it wrote.
+func validArguments(arguments string) string {
+	switch trimmed := strings.TrimSpace(arguments); {
+	case trimmed == "":
+		return "{}"
+	case trimmed[0] == '{' && json.Valid([]byte(arguments)):
+		return arguments
+	}
+	return string(mustJSON(map[string]string{"malformed_arguments": arguments}))
+}
+
+// mustJSON is for values made of strings, numbers and JSON that has been decoded once.
+func mustJSON(value any) json.RawMessage {
+	data, err := json.Marshal(value)
+	if err != nil {
+		panic(err)
+	}
+	return data
+}
+
+// part is one piece of a reply: reasoning, a span of Message.Text, or the next
+// of Message.Calls. Providers want the pieces back in the order they came in.
+type part struct {
+	Reasoning json.RawMessage `json:"reasoning,omitempty"`
+	From      int             `json:"from,omitempty"`
+	To        int             `json:"to,omitempty"`
+	Phase     string          `json:"phase,omitempty"`
+	IsCall    bool            `json:"call,omitempty"`
+
+	text string
+	call Call
+}
+
+// assemble makes a message of parts. It keeps their layout only if text and calls alone would lose something.
+func assemble(parts []part) Message {
+	var message Message
+	parts = slices.DeleteFunc(parts, func(p part) bool { return p.Reasoning == nil && !p.IsCall && isBlank(p.text) })
+	for i, p := range parts {
+		if p.IsCall {
+			message.Calls = append(message.Calls, p.call)
+		} else if p.Reasoning == nil {
+			message.Text = paragraphs(message.Text, p.text)
+			parts[i].From, parts[i].To = len(message.Text)-len(p.text), len(message.Text)
+		}
+	}
+	if slices.ContainsFunc(parts, func(p part) bool { return p.Reasoning != nil || p.Phase != "" }) {
+		message.Native = mustJSON(parts)
+	}
+	return message
+}
+
+// parts undoes assemble. A layout that does not fit the message is ignored.
+func (m Message) parts() []part {
+	if parts, ok := m.storedParts(); ok {
+		return parts
+	}
+	var parts []part
+	if m.Text != "" {
+		parts = append(parts, part{text: m.Text})
+	}
+	for _, call := range m.Calls {
+		parts = append(parts, part{IsCall: true, call: call})
+	}
+	return parts
+}
+
+func (m Message) storedParts() ([]part, bool) {
+	var parts []part
+	if m.Native == nil || json.Unmarshal(m.Native, &parts) != nil {
+		return nil, false
+	}
+	calls, end := m.Calls, 0
+	for i, p := range parts {
+		switch {
+		case p.Reasoning != nil:
+		case p.IsCall && len(calls) > 0:
+			parts[i].call, calls = calls[0], calls[1:]
+		case !p.IsCall && end <= p.From && p.From < p.To && p.To <= len(m.Text):
+			parts[i].text, end = m.Text[p.From:p.To], p.To
+		default:
+			return nil, false
+		}
+	}
+	return parts, len(calls) == 0 && end == len(m.Text)
+}
+
+// schema returns the tool's schema, or that of no arguments.
+func (t Tool) schema() json.RawMessage {
+	if len(t.Schema) == 0 {
+		return json.RawMessage(`{"type":"object","properties":{}}`)
+	}
+	return t.Schema
+}

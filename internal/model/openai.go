@@ -1,0 +1,88 @@
+package model
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"regexp"
+
+	"github.com/openai/openai-go/v3"
+	"github.com/openai/openai-go/v3/option"
+
+	"github.com/errand/errand/task"
+)
+
+const (
+	openAIBase  = "https://api.openai.com/v1"
+	maxCacheKey = 64
+)
+
+// withoutReasoning matches OpenAI's models that reject every reasoning field.
+var withoutReasoning = regexp.MustCompile(`^(ft:)?(gpt-[34]|chatgpt-)`)
+
+func postToOpenAI(ctx context.Context, to target, path string, params json.Marshaler) (*http.Response, error) {
+	// openai.NewClient would add keys, headers and an organisation from the environment.
+	client := openai.Client{Options: []option.RequestOption{
+		option.WithBaseURL(to.base), option.WithHTTPClient(sender{}), option.WithMaxRetries(0),
+	}}
+	if to.key != "" {
+		client.Options = append(client.Options, option.WithAPIKey(to.key))
+	}
+	var response *http.Response
+	err := client.Post(ctx, path, params, &response, option.WithJSONSet("stream", true))
+	return response, err
+}
+
+func cacheKey(key string) string {
+	if len(key) <= maxCacheKey {
+		return key
+	}
+	sum := sha256.Sum256([]byte(key))
+	return hex.EncodeToString(sum[:])
+}
+
+// parameters gives a schema in the form that the SDK takes. Its members stay
+// raw, because a model writes arguments in the order of the properties.
+func parameters(tool Tool) (map[string]any, error) {
+	var members map[string]json.RawMessage
+	if err := json.Unmarshal(tool.schema(), &members); err != nil {
+		return nil, &Error{Class: Rejected, Message: fmt.Sprintf("the schema of tool %s: %v", tool.Name, err)}
+	}
+	schema := make(map[string]any, len(members))
+	for name, member := range members {
+		schema[name] = member
+	}
+	return schema, nil
+}
+
+// resultText marks a failure in words, as OpenAI's APIs have no flag for it.
+func resultText(result Result) string {
+	if result.IsError {
+		return "Error: " + result.Text
+	}
+	return result.Text
+}
+
+// cacheDetails is the cached share of the input tokens.
+type cacheDetails struct {
+	Read  int64 `json:"cached_tokens"`
+	Write int64 `json:"cache_write_tokens"`
+}
+
+func (c cacheDetails) usage(input, output int64) task.Usage {
+	return task.Usage{InputTokens: max(0, input-c.Read-c.Write), OutputTokens: output, CacheReadTokens: c.Read, CacheWriteTokens: c.Write}
+}
+
+// arguments is a call's JSON text, which some servers send as an object instead of a string.
+type arguments string
+
+func (a *arguments) UnmarshalJSON(data []byte) error {
+	if data[0] == '{' {
+		*a = arguments(data)
+		return nil
+	}
+	return json.Unmarshal(data, (*string)(a))
+}

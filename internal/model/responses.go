@@ -1,0 +1,193 @@
+package model
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"net/http"
+	"strings"
+
+	"github.com/openai/openai-go/v3"
+	"github.com/openai/openai-go/v3/packages/param"
+	"github.com/openai/openai-go/v3/responses"
+	"github.com/openai/openai-go/v3/shared"
+)
+
+// responsesExchange is a call to the Responses API, which is told to store nothing.
+type responsesExchange struct {
+	items []outputItem
+	// streamed is the text of the deltas, for servers that never send it whole.
+	streamed strings.Builder
+	final    *finalResponse
+}
+
+type outputItem struct {
+	Type, ID, Name, Phase string
+	CallID                string `json:"call_id"`
+	Arguments             arguments
+	Encrypted             string `json:"encrypted_content"`
+	Summary               []json.RawMessage
+	Content               []struct {
+		Type    string `json:"type"`
+		Text    string `json:"text"`
+		Refusal string `json:"refusal,omitempty"`
+	}
+}
+
+type finalResponse struct {
+	Error      any
+	Output     []outputItem
+	Incomplete struct{ Reason string } `json:"incomplete_details"`
+	Usage      struct {
+		Input  int64        `json:"input_tokens"`
+		Output int64        `json:"output_tokens"`
+		Cache  cacheDetails `json:"input_tokens_details"`
+	}
+}
+
+func (*responsesExchange) open(ctx context.Context, to target, request Request) (*http.Response, error) {
+	params, err := responsesParams(to, request)
+	if err != nil {
+		return nil, err
+	}
+	return postToOpenAI(ctx, to, "responses", params)
+}
+
+func responsesParams(to target, request Request) (responses.ResponseNewParams, error) {
+	params := responses.ResponseNewParams{Model: request.Model, Store: openai.Bool(false)}
+	if !withoutReasoning.MatchString(request.Model) {
+		params.Include = []responses.ResponseIncludable{responses.ResponseIncludableReasoningEncryptedContent}
+		params.Reasoning.Effort = shared.ReasoningEffort(request.Effort)
+	}
+	if !isBlank(request.System) {
+		params.Instructions = openai.String(request.System)
+	}
+	if request.MaxOutputTokens > 0 {
+		params.MaxOutputTokens = openai.Int(int64(request.MaxOutputTokens))
+	}
+	if request.CacheKey != "" && to.isOpenAI() {
+		params.PromptCacheKey = openai.String(cacheKey(request.CacheKey))
+	}
+	for _, tool := range request.Tools {
+		schema, err := parameters(tool)
+		if err != nil {
+			return params, err
+		}
+		// Strict mode, the default here, would make every optional argument required.
+		params.Tools = append(params.Tools, responses.ToolUnionParam{OfFunction: &responses.FunctionToolParam{
+			Name: tool.Name, Description: openai.String(tool.Description), Parameters: schema, Strict: openai.Bool(false),
+		}})
+	}
+	for _, message := range request.Messages {
+		params.Input.OfInputItemList = append(params.Input.OfInputItemList, inputItems(message)...)
+	}
+	return params, nil
+}
+
+func inputItems(message Message) []responses.ResponseInputItemUnionParam {
+	var items []responses.ResponseInputItemUnionParam
+	for _, result := range message.Results {
+		output := &responses.ResponseInputItemFunctionCallOutputParam{CallID: openai.String(result.CallID)}
+		output.Output.OfString = openai.String(resultText(result))
+		items = append(items, responses.ResponseInputItemUnionParam{OfFunctionCallOutput: output})
+	}
+	for _, p := range message.parts() {
+		switch {
+		case p.Reasoning != nil:
+			items = append(items, param.Override[responses.ResponseInputItemUnionParam](p.Reasoning))
+		case p.IsCall:
+			items = append(items, responses.ResponseInputItemParamOfFunctionCall(p.call.Arguments, p.call.ID, p.call.Name))
+		default:
+			item := responses.ResponseInputItemParamOfMessage(p.text, responses.EasyInputMessageRole(message.Role))
+			item.OfMessage.Type = responses.EasyInputMessageTypeMessage
+			item.OfMessage.Phase = responses.EasyInputMessagePhase(p.Phase)
+			items = append(items, item)
+		}
+	}
+	return items
+}
+
+func (r *responsesExchange) accept(data []byte) (bool, error) {
+	if isDone(data) {
+		return true, nil
+	}
+	var event struct {
+		Type         string
+		Error, Delta any
+		Item         outputItem
+		Response     finalResponse
+	}
+	// The shape of an event matters only if it is one of those read here.
+	err := json.Unmarshal(data, &event)
+	if event.Type == "error" || event.Type == "response.failed" || event.Error != nil || event.Response.Error != nil {
+		return false, classify(0, nil, data)
+	}
+	switch event.Type {
+	case "response.output_text.delta":
+		delta, _ := event.Delta.(string)
+		r.streamed.WriteString(delta)
+	case "response.output_item.done":
+		r.items = append(r.items, event.Item)
+	case "response.completed", "response.incomplete":
+		r.final = &event.Response
+	case "":
+	default:
+		return false, nil
+	}
+	return r.final != nil, err
+}
+
+func (r *responsesExchange) reply() (Reply, bool) {
+	if r.final == nil {
+		return Reply{}, false
+	}
+	reply := Reply{Usage: r.final.Usage.Cache.usage(r.final.Usage.Input, r.final.Usage.Output)}
+	items := r.final.Output
+	if len(r.items) > len(items) {
+		items = r.items
+	}
+	var parts []part
+	hasText := false
+	for _, item := range items {
+		switch item.Type {
+		case "message":
+			said := part{Phase: item.Phase}
+			for _, content := range item.Content {
+				said.text += content.Text + content.Refusal
+				if content.Refusal != "" {
+					reply.Stop = StopRefusal
+				}
+			}
+			parts, hasText = append(parts, said), hasText || said.text != ""
+		case "function_call":
+			parts = append(parts, part{IsCall: true, call: Call{cmp.Or(item.CallID, item.ID), item.Name, cmp.Or(string(item.Arguments), "{}")}})
+		case "reasoning":
+			parts = append(parts, part{Reasoning: item.reasoning()})
+		}
+	}
+	if !hasText {
+		parts = append(parts, part{text: r.streamed.String()})
+	}
+	reply.Message = assemble(parts)
+	if reason := r.final.Incomplete.Reason; reason == "content_filter" {
+		reply.Stop = StopRefusal
+	} else if reason != "" {
+		reply.Stop = StopLength
+	}
+	return reply, true
+}
+
+// reasoning returns the item as input, or nil if it is only a reference to what the server did not store.
+func (item outputItem) reasoning() json.RawMessage {
+	if item.Encrypted == "" && len(item.Content) == 0 {
+		return nil
+	}
+	input := map[string]any{"type": item.Type, "id": item.ID, "summary": append([]json.RawMessage{}, item.Summary...)}
+	if item.Encrypted != "" {
+		input["encrypted_content"] = item.Encrypted
+	}
+	if len(item.Content) > 0 {
+		input["content"] = item.Content
+	}
+	return mustJSON(input)
+}

@@ -1,0 +1,105 @@
+package model
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/openai/openai-go/v3/packages/ssestream"
+)
+
+const (
+	maxRedirects  = 5
+	maxErrorBody  = 64 << 10
+	maxStreamSize = 256 << 20
+	// drainTime is how long a finished stream may take to end, so that its connection can be used again.
+	drainTime = 100 * time.Millisecond
+)
+
+// httpClient carries every call. It follows no redirect to another host or scheme, where the key would go too.
+var httpClient = &http.Client{
+	Transport: &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
+		ForceAttemptHTTP2:   true,
+		HTTP2:               &http.HTTP2Config{SendPingTimeout: time.Minute},
+		TLSHandshakeTimeout: 30 * time.Second,
+		MaxIdleConnsPerHost: 256,
+		IdleConnTimeout:     90 * time.Second,
+	},
+	CheckRedirect: func(next *http.Request, earlier []*http.Request) error {
+		if first := earlier[0].URL; next.URL.Scheme != first.Scheme || next.URL.Host != first.Host || len(earlier) > maxRedirects {
+			return http.ErrUseLastResponse
+		}
+		return nil
+	},
+}
+
+// sender is the SDKs' HTTP client. It classifies a refusal itself, because
+// compatible servers word their errors in shapes that the SDKs cannot read.
+type sender struct{}
+
+// Do returns a successful response, or an error.
+func (sender) Do(request *http.Request) (*http.Response, error) {
+	response, err := httpClient.Do(request)
+	if err != nil || response.StatusCode < http.StatusMultipleChoices {
+		return response, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode < http.StatusBadRequest {
+		return nil, &Error{
+			Class: Rejected, Status: response.StatusCode,
+			Message: fmt.Sprintf("the provider redirects to %q; if you trust that address, use it as the base URL", response.Header.Get("Location")),
+		}
+	}
+	body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBody)) // The status is enough without it.
+	return nil, classify(response.StatusCode, response.Header, body)
+}
+
+// readStream feeds a response's events to call. Calling abort ends the request.
+func readStream(response *http.Response, call exchange, onProgress func(), abort context.CancelFunc) (Reply, error) {
+	body := response.Body
+	defer func() { _ = body.Close() }()
+	// The blank line completes a last event that the server left open.
+	events := ssestream.NewDecoder(&http.Response{
+		Body: io.NopCloser(io.MultiReader(io.LimitReader(body, maxStreamSize), strings.NewReader("\n\n"))),
+	})
+	began := false
+	for events.Next() {
+		began = true
+		if onProgress != nil {
+			onProgress()
+		}
+		data := bytes.TrimSpace(events.Event().Data)
+		if len(data) == 0 {
+			continue
+		}
+		last, err := call.accept(data)
+		if err != nil {
+			return Reply{}, fmt.Errorf("read the model's reply: %w", err)
+		}
+		if last {
+			timer := time.AfterFunc(drainTime, abort)
+			_, _ = io.Copy(io.Discard, body)
+			timer.Stop()
+			break
+		}
+	}
+	if reply, whole := call.reply(); whole {
+		return reply, nil
+	}
+	if kind := response.Header.Get("Content-Type"); !began && events.Err() == nil && kind != "" && !strings.Contains(kind, "event-stream") {
+		return Reply{}, &Error{Class: Rejected, Message: fmt.Sprintf("the provider answered with %s, not a stream of events; check its base URL and API", kind)}
+	}
+	return Reply{}, fmt.Errorf("the model's reply was cut short: %w", cmp.Or(events.Err(), errors.New("the stream ended early")))
+}
+
+// isDone reports whether data is the word with which OpenAI-style streams end.
+func isDone(data []byte) bool { return string(data) == "[DONE]" }
