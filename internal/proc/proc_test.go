@@ -57,7 +57,7 @@ func play(role string, args []string) {
 			panic(err)
 		}
 		dir, _ := os.Getwd()
-		fmt.Fprintln(conn, dir, os.Environ())
+		_, _ = fmt.Fprintln(conn, dir, os.Environ())
 		_, _ = io.Copy(io.Discard, conn)
 	}
 }
@@ -298,7 +298,7 @@ func TestSupervisedGoesByAncestry(t *testing.T) {
 func TestDetach(t *testing.T) {
 	t.Parallel()
 	dir := must(os.MkdirTemp("", "d")) // short enough for a socket
-	defer os.RemoveAll(dir)
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	listener := must(net.ListenUnix("unix", &net.UnixAddr{Name: filepath.Join(dir, "s")}))
 	defer listener.Close()
 	must(0, Detach([]string{"play", "dial", listener.Addr().String()}, []string{"A=b", TokenVariable + "=x"}, filepath.Join(dir, "log")))

@@ -49,7 +49,8 @@ func (s *Sandbox) enter() error {
 		}
 	}
 	// Best effort drops only the right to truncate, on kernels before 6.2.
-	if err := landlock.MustConfig(landlock.AccessFSSet(folderRights)).BestEffort().RestrictPaths(rules...); err != nil {
+	config := landlock.Config{HandledAccessFS: folderRights}.BestEffort()
+	if err := config.RestrictPaths(rules...); err != nil {
 		return fmt.Errorf("enter the sandbox: %w", err)
 	}
 	return nil
