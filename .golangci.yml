@@ -1,0 +1,76 @@
+version: "2"
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errname
+    - errorlint
+    - gocognit
+    - gocritic
+    - intrange
+    - misspell
+    - modernize
+    - nilnesserr
+    - nolintlint
+    - revive
+    - rowserrcheck
+    - sqlclosecheck
+    - unconvert
+    - unparam
+    - usestdlibvars
+    - usetesting
+    - wastedassign
+  settings:
+    errcheck:
+      # Closing what was only read loses nothing.
+      exclude-functions:
+        - (io.Closer).Close
+        - (io.ReadCloser).Close
+        - (*database/sql.Rows).Close
+    gocognit:
+      min-complexity: 30
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    depguard:
+      rules:
+        domain:
+          files: ["**/task/*.go", "!$test"]
+          allow: [$gostd]
+        engine:
+          files: ["**/internal/engine/*.go", "!$test"]
+          deny:
+            - { pkg: github.com/errand/errand/internal/worker, desc: the engine imports no worker }
+            - { pkg: github.com/errand/errand/internal/store, desc: the engine declares its store }
+            - { pkg: github.com/errand/errand/internal/api, desc: imports point inward }
+            - { pkg: github.com/errand/errand/client, desc: imports point inward }
+            - { pkg: database/sql, desc: the engine imports no database driver }
+        front-ends:
+          files: ["**/client/*.go", "**/internal/{cli,mcp,tools,tui,web}/**", "!$test"]
+          deny:
+            - { pkg: github.com/errand/errand/internal/engine, desc: a front end reaches the daemon through client }
+            - { pkg: github.com/errand/errand/internal/store, desc: a front end reaches the daemon through client }
+            - { pkg: github.com/errand/errand/internal/worker, desc: a front end reaches the daemon through client }
+        inner:
+          files: ["**/internal/**", "!**/internal/cli/**", "!$test"]
+          deny:
+            - { pkg: github.com/errand/errand/internal/cli, desc: only main imports the command line }
+        providers:
+          files: ["!**/internal/model/*.go", "!$test"]
+          deny:
+            - { pkg: github.com/anthropics, desc: only package model imports a provider's SDK }
+            - { pkg: github.com/openai, desc: only package model imports a provider's SDK }
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/errand/errand]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

@@ -1,0 +1,108 @@
+// Package tasklog keeps each task's log in a file of its own, so that no amount
+// of output is held in memory or in the database.
+package tasklog
+
+import (
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/errand/errand/internal/text"
+)
+
+// Dir is the folder of logs.
+type Dir string
+
+func (d Dir) path(id string) string { return filepath.Join(string(d), id+".log") }
+
+// Size returns the length of a log. One that was never written is empty.
+func (d Dir) Size(id string) int64 {
+	info, err := os.Stat(d.path(id))
+	if err != nil {
+		return 0
+	}
+	return info.Size()
+}
+
+// CopyTo writes what a log holds past offset to w.
+func (d Dir) CopyTo(w io.Writer, id string, offset int64) (int64, error) {
+	file, err := os.Open(d.path(id))
+	if errors.Is(err, os.ErrNotExist) {
+		return 0, nil
+	}
+	if err != nil {
+		return 0, err
+	}
+	defer file.Close()
+	return io.Copy(w, io.NewSectionReader(file, offset, max(0, d.Size(id)-offset)))
+}
+
+// Tail returns at most the last limit bytes of what a log holds past offset.
+func (d Dir) Tail(id string, offset int64, limit int) (string, error) {
+	var tail tailBuffer
+	tail.limit = limit + 1 // The extra byte lets text.Tail see that the start was cut.
+	_, err := d.CopyTo(&tail, id, max(offset, d.Size(id)-int64(tail.limit)))
+	return text.Tail(string(tail.data), limit), err
+}
+
+// tailBuffer stays bounded even if the log grows while it is read.
+type tailBuffer struct {
+	data  []byte
+	limit int
+}
+
+func (b *tailBuffer) Write(p []byte) (int, error) {
+	b.data = append(b.data, p...)
+	b.data = b.data[max(0, len(b.data)-b.limit):]
+	return len(p), nil
+}
+
+// Remove deletes a log, if there is one.
+func (d Dir) Remove(id string) error {
+	if err := os.Remove(d.path(id)); !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+// Writer appends to one log, which it opens at the first write. It is safe for
+// concurrent use.
+type Writer struct {
+	path  string
+	wrote func()
+
+	mu     sync.Mutex
+	file   *os.File
+	closed bool
+}
+
+// Append returns a writer that calls wrote after each write.
+func (d Dir) Append(id string, wrote func()) *Writer { return &Writer{path: d.path(id), wrote: wrote} }
+
+func (w *Writer) Write(p []byte) (n int, err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.closed {
+		return 0, os.ErrClosed
+	}
+	if w.file == nil {
+		if w.file, err = os.OpenFile(w.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600); err != nil {
+			return 0, err
+		}
+	}
+	defer w.wrote()
+	return w.file.Write(p)
+}
+
+// Close closes the file, and makes later writes fail.
+func (w *Writer) Close() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.closed = true
+	if w.file == nil {
+		return nil
+	}
+	return w.file.Close()
+}

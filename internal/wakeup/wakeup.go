@@ -1,0 +1,52 @@
+// Package wakeup tells readers that something they watch has changed. A wake-up
+// carries no data and never blocks its sender: the reader reads on from the store.
+package wakeup
+
+import "sync"
+
+// Hub routes wake-ups by topic. The zero value is ready for use.
+type Hub struct {
+	mu       sync.Mutex
+	watchers map[string]map[chan struct{}]struct{}
+}
+
+// Watch returns a channel that is ready after any Wake of one of the topics.
+// Watch before the first read, and no change is missed.
+func (h *Hub) Watch(topics ...string) (changed <-chan struct{}, stop func()) {
+	watcher := make(chan struct{}, 1)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.watchers == nil {
+		h.watchers = map[string]map[chan struct{}]struct{}{}
+	}
+	for _, topic := range topics {
+		if h.watchers[topic] == nil {
+			h.watchers[topic] = map[chan struct{}]struct{}{}
+		}
+		h.watchers[topic][watcher] = struct{}{}
+	}
+	return watcher, func() {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		for _, topic := range topics {
+			delete(h.watchers[topic], watcher)
+			if len(h.watchers[topic]) == 0 {
+				delete(h.watchers, topic)
+			}
+		}
+	}
+}
+
+// Wake wakes everyone who watches one of the topics.
+func (h *Hub) Wake(topics ...string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, topic := range topics {
+		for watcher := range h.watchers[topic] {
+			select {
+			case watcher <- struct{}{}:
+			default:
+			}
+		}
+	}
+}
