@@ -20,6 +20,9 @@ const (
 	WakeSilent     Wake = "silent"
 )
 
+// Wakes lists every value of Spec.Wake.
+func Wakes() []Wake { return []Wake{WakeOnEnd, WakeOnActivity, WakeSilent} }
+
 // Spec asks for a task. Exactly one of Prompt and Command is set.
 type Spec struct {
 	Prompt  string `json:"prompt,omitempty" doc:"An agent's instruction. It sees nothing else, so make it complete."`

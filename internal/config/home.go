@@ -4,6 +4,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -45,9 +46,28 @@ type Home struct {
 	Run    string // the socket and the lock
 }
 
+// PrivateVariable names a folder that takes the place of a home's Data and Run,
+// for a daemon that shares only the user's settings.
+const PrivateVariable = "ERRAND_PRIVATE"
+
+// Socket is where the daemon listens.
+func (h Home) Socket() string { return filepath.Join(h.Run, "daemon.sock") }
+
+// TrustDir holds the records of trusted projects.
+func (h Home) TrustDir() string { return filepath.Join(h.Data, "trust") }
+
 // FindHome returns the folders that env selects. It creates nothing. A relative
 // ERRAND_HOME is taken from the current directory, so a client calls this.
 func FindHome(env Env) (Home, error) {
+	home, err := usersHome(env)
+	if private := env.Dir(PrivateVariable, ""); private != "" {
+		// A CI job may have no HOME, and so no settings.
+		return Home{Config: cmp.Or(home.Config, private), Data: private, Run: private}, nil
+	}
+	return home, err
+}
+
+func usersHome(env Env) (Home, error) {
 	if dir := env.Get("ERRAND_HOME"); dir != "" {
 		dir, err := expandHome(dir, env.Get("HOME"))
 		if err == nil {

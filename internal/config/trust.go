@@ -93,7 +93,7 @@ func (l *Loader) trustRecord(project string) string {
 	if resolved, err := filepath.EvalSymlinks(project); err == nil {
 		project = resolved
 	}
-	return filepath.Join(l.home.Data, "trust", fmt.Sprintf("%x", sha256.Sum256([]byte(project))))
+	return filepath.Join(l.home.TrustDir(), fmt.Sprintf("%x", sha256.Sum256([]byte(project))))
 }
 
 // checkTrust digests names and values only, so comments and order may change freely.

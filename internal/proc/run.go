@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"syscall"
 	"time"
 )
@@ -99,4 +100,20 @@ func pump(output io.Writer, pipe *os.File) error {
 func discard(pipe *os.File) error {
 	_, err := io.Copy(io.Discard, pipe)
 	return err
+}
+
+// maxArgument is below Linux's limit for one argument.
+const maxArgument = 100 << 10
+
+// Shell returns the arguments that run a script with sh. One too long for a
+// single argument travels in pieces, which the shell joins again.
+func Shell(script string) []string {
+	if len(script) <= maxArgument {
+		return []string{"/bin/sh", "-c", "--", script}
+	}
+	args := []string{"/bin/sh", "-c", `eval "set --; $(printf %s "$@")"`, "sh"}
+	for piece := range slices.Chunk([]byte(script), maxArgument) {
+		args = append(args, string(piece))
+	}
+	return args
 }

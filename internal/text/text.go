@@ -4,6 +4,7 @@ package text
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -96,4 +97,9 @@ func Unknown[S ~string](what string, name S, choices []S) string {
 		message += fmt.Sprintf(" (did you mean %q?)", nearest)
 	}
 	return message + "; choose from: " + strings.Join(names, ", ")
+}
+
+// Paragraphs joins the parts that are not empty, with a blank line between them.
+func Paragraphs(parts ...string) string {
+	return strings.Join(slices.DeleteFunc(slices.Clone(parts), func(part string) bool { return part == "" }), "\n\n")
 }

@@ -133,3 +133,8 @@ func urgency(t *task.Task) int {
 		return 0
 	}
 }
+
+// Notices is wait_task with no task named, for a worker that calls it on its model's behalf.
+func Notices(ctx context.Context, backend Backend) (Reply, error) {
+	return waitTask(ctx, Call{Backend: backend}, waitArgs{})
+}

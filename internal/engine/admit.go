@@ -1,0 +1,151 @@
+package engine
+
+import (
+	"context"
+	"strings"
+
+	"github.com/errand/errand/internal/plan"
+	"github.com/errand/errand/task"
+)
+
+const planAttachment = "plan"
+
+// Delegate stores a task, starts it if a slot is free, and returns it. It is the
+// only way in: every limit on new work is checked here.
+func (c *Caller) Delegate(ctx context.Context, spec task.Spec) (task.Reply, error) {
+	if err := c.may("delegate"); err != nil {
+		return task.Reply{}, err
+	}
+	asking := c.asking()
+	planned, err := c.engine.planner.Plan(asking, spec)
+	if err != nil {
+		return task.Reply{}, err
+	}
+	envID, err := c.engine.envs.Put(asking.Env)
+	if err != nil {
+		return task.Reply{}, err
+	}
+	defer c.engine.envs.Release(envID)
+
+	var reply task.Reply
+	err = c.update(ctx, func(t *txn, parent *Record) error {
+		r, err := c.repeated(t, parent, spec.Key)
+		if err == nil && r == nil {
+			r, err = c.admit(t, parent, &planned, envID)
+		}
+		if err == nil {
+			reply.Task = r.Task
+			reply.Task.Summary = "" // A repeat delivers nothing; wait or get does.
+		}
+		return err
+	})
+	return reply, err
+}
+
+// repeated returns the task that the caller has already started with this key.
+func (c *Caller) repeated(t *txn, parent *Record, key string) (*Record, error) {
+	if key == "" {
+		return nil, nil
+	}
+	keyed := Filter{Session: c.Session, Key: key}
+	if parent != nil {
+		keyed.Parent = parent.Task.ID
+	}
+	return first(t, keyed)
+}
+
+func (c *Caller) admit(t *txn, parent *Record, planned *plan.Plan, envID string) (*Record, error) {
+	if parent != nil {
+		if err := t.checkRoomBelow(parent, planned); err != nil {
+			return nil, err
+		}
+	}
+	if name := planned.Spec.Name; name != "" {
+		rival := c.scope()
+		rival.Name, rival.Unfinished = name, true
+		other, err := first(t, rival)
+		if err != nil {
+			return nil, err
+		}
+		if other != nil {
+			return nil, task.Errorf(task.ErrConflict, "%s, which has not ended, is named %q already; check on it, or choose another name", other.Task.ID, name)
+		}
+	}
+	r, err := t.create(parent, c.Session, planned, Turn{Recipient: c.address(), EnvID: envID, FromPrompt: true})
+	if err != nil {
+		return nil, err
+	}
+	return r, t.enqueue(r)
+}
+
+// checkRoomBelow applies the limits that a worker's new task must keep, and counts it.
+func (t *txn) checkRoomBelow(parent *Record, planned *plan.Plan) error {
+	const final = "Do not try again: do the work yourself, or say what is left"
+	limits := parent.Rules.Limits
+	if parent.Depth >= limits.MaxDepth {
+		return task.Errorf(task.ErrLimit, "tasks nest at most %d deep (limits.max_depth). %s", limits.MaxDepth, final)
+	}
+	line, err := lineage(t, parent)
+	if err != nil {
+		return err
+	}
+	root := line[len(line)-1]
+	if root.Spawned+planned.Size() > limits.MaxTreeTasks {
+		return task.Errorf(task.ErrLimit, "workers may start at most %d tasks below %s (limits.max_tree_tasks). %s", limits.MaxTreeTasks, root.Task.Name, final)
+	}
+	if err := overBudget(line); err != nil {
+		return task.Errorf(task.ErrLimit, "%v. %s", err, final)
+	}
+	if err := checkMeasurable(line, planned.AllModels()); err != nil {
+		return err
+	}
+	parent.Delegated = true
+	root.Spawned += planned.Size()
+	t.save(root)
+	return nil
+}
+
+// create stores a planned task, and the steps of a group, each with its first turn open.
+func (t *txn) create(parent *Record, session string, planned *plan.Plan, turn Turn) (*Record, error) {
+	id := newID(strings.TrimSuffix(plan.IDPrefix, "_"))
+	r := &Record{
+		Task: planned.Task(), Rules: planned.Rules, Key: planned.Spec.Key,
+		Path: id + "/", Depth: 1, Turn: Turn{Stage: Done},
+	}
+	r.Task.ID, r.Task.SessionID, r.Task.CreatedAt = id, session, t.now
+	if parent != nil {
+		r.Task.ParentID, r.Path, r.Depth = parent.Task.ID, parent.Path+r.Path, parent.Depth
+		if parent.Task.Kind != task.KindGroup {
+			r.Depth++
+		}
+	}
+	if r.Task.Name == "" {
+		var err error
+		if r.Task.Name, err = freeName(t.Tx); err != nil {
+			return nil, err
+		}
+	}
+	t.insert(r)
+	if err := t.attach(id, planAttachment, planned); err != nil {
+		return nil, err
+	}
+	if err := t.open(r, turn); err != nil {
+		return nil, err
+	}
+	turn.Recipient = id
+	for i := range planned.Steps {
+		if _, err := t.create(r, session, &planned.Steps[i], turn); err != nil {
+			return nil, err
+		}
+	}
+	return r, nil
+}
+
+// open starts a task's next turn, which uses its environment until it ends.
+func (t *txn) open(r *Record, turn Turn) error {
+	if r.Task.Turn > 0 {
+		turn.LogStart = t.engine.logs.Size(r.Task.ID)
+	}
+	t.AfterCommit(func() { t.engine.envs.Retain(turn.EnvID) })
+	return t.apply(r, opened{turn: turn, detail: r.Rules.WaitsFor})
+}

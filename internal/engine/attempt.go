@@ -1,0 +1,238 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/errand/errand/internal/config"
+	"github.com/errand/errand/internal/plan"
+	"github.com/errand/errand/internal/proc"
+	"github.com/errand/errand/internal/provider"
+	"github.com/errand/errand/internal/tasklog"
+	"github.com/errand/errand/task"
+)
+
+// Attempt is a worker's hold on a task, and its only way to the store. Once the
+// task has moved on to another worker, its writes are refused.
+type Attempt struct {
+	// Plan is what was asked for, as it was resolved at admission.
+	Plan plan.Plan
+	// Env is the environment of the turn's caller.
+	Env config.Env
+	// Log is the task's log.
+	Log *tasklog.Writer
+
+	engine *Engine
+	epoch  int
+	// first is the record as it was when the attempt began.
+	first  Record
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	asking *semaphore.Weighted
+
+	timeout, stall stopwatch
+
+	mu        sync.Mutex
+	latest    Record
+	place     Place
+	parks     []*Park
+	processes []proc.ID
+}
+
+var (
+	errCanceled = errors.New("the task was canceled")
+	errStale    = task.Errorf(task.ErrConflict, "the calling task has ended")
+)
+
+func newAttempt(e *Engine, r *Record) *Attempt {
+	id := r.Task.ID
+	a := &Attempt{engine: e, epoch: r.Epoch, first: *r, asking: semaphore.NewWeighted(1), place: Place{Dir: r.Task.Cwd}}
+	a.ctx, a.cancel = context.WithCancelCause(e.life)
+	a.Log = e.logs.Append(id, func() { e.hub.Wake(logTopic(id)) })
+	a.timeout.arm(r.Rules.Timeout, r.Elapsed, func() {
+		a.cancel(task.Errorf(task.ErrTimeout, "timed out after %s; %s", r.Rules.Timeout, HowToGoOn(r.Task)))
+	})
+	return a
+}
+
+// HowToGoOn says what to do about a task that a limit stopped.
+func HowToGoOn(stopped task.Task) string {
+	if stopped.Kind == task.KindAgent {
+		return fmt.Sprintf("its work is kept, and a message to %s continues it", stopped.ID)
+	}
+	return fmt.Sprintf("`errand retry %s` runs it again", stopped.ID)
+}
+
+// ID is the task's id.
+func (a *Attempt) ID() string { return a.first.Task.ID }
+
+// Task is the task as it was last committed, without output, result or children.
+func (a *Attempt) Task() task.Task {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.latest.Task
+}
+
+// Try counts how often the turn has started over. Each try begins afresh.
+func (a *Attempt) Try() int { return a.first.Try }
+
+// FromPrompt is true if the turn starts from the task's prompt, and false if a
+// message started it.
+func (a *Attempt) FromPrompt() bool { return a.first.FromPrompt }
+
+// Continues is true if an earlier worker began this try and died with the daemon.
+func (a *Attempt) Continues() bool { return a.first.Begun }
+
+// Caller returns the verbs, as this task.
+func (a *Attempt) Caller() *Caller { return a.engine.As(Identity{Attempt: a}) }
+
+func (a *Attempt) models() []provider.Model {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.latest.Rules.Models
+}
+
+// observe acts on a committed change of the task. It must not block.
+func (a *Attempt) observe(r *Record) {
+	a.mu.Lock()
+	a.latest = *r
+	a.mu.Unlock()
+	if r.stopping() {
+		a.cancel(errCanceled)
+	}
+	a.timeout.run(r.Stage == Active || r.Park != nil && r.Park.Reason == ForTasks)
+	a.stall.run(r.Stage == Active)
+}
+
+// update runs write in a transaction, if the task is still this attempt's. It
+// goes ahead after ctx has ended: what a stopping worker has done must be stored.
+func (a *Attempt) update(ctx context.Context, write func(*txn, *Record) error) error {
+	return a.engine.update(context.WithoutCancel(ctx), func(t *txn) error {
+		r, err := load(t, a.ID())
+		if err != nil {
+			return err
+		}
+		if !r.Live || r.Epoch != a.epoch {
+			return errStale
+		}
+		r.Elapsed = a.timeout.elapsed()
+		return write(t, r)
+	})
+}
+
+// run takes the attempt from its start to a stored end.
+func (a *Attempt) run() {
+	defer a.cancel(nil)
+	outcome, err := a.work()
+	a.timeout.run(false)
+	if closeErr := a.Log.Close(); err == nil {
+		err = closeErr
+	}
+	if cause := context.Cause(a.ctx); err != nil && cause != nil {
+		err = cause
+	}
+	if errors.Is(err, errShutdown) {
+		return
+	}
+	// Until the ending is stored the task looks busy, so a full disk is waited out.
+	for pause := 50 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
+		stored := a.update(a.ctx, func(t *txn, r *Record) error { return t.conclude(r, outcome, err) })
+		if stored == nil || errors.Is(stored, errStale) {
+			return
+		}
+		a.engine.log.Error("store a task's ending", "task", a.ID(), "error", stored)
+		select {
+		case <-time.After(pause):
+		case <-a.engine.life.Done():
+			return
+		}
+	}
+}
+
+func (a *Attempt) work() (outcome Outcome, err error) {
+	defer func() {
+		if fault := recover(); fault != nil {
+			a.engine.log.Error("worker panic", "task", a.ID(), "panic", fault, "stack", string(debug.Stack()))
+			err = fmt.Errorf("internal error: %v; the daemon's log has the details", fault)
+		}
+	}()
+	if _, err := a.Load(a.ctx, planAttachment, &a.Plan); err != nil {
+		return outcome, err
+	}
+	if a.Env, err = a.engine.envs.Get(a.first.EnvID); err != nil {
+		return outcome, task.Errorf(task.ErrInterrupted, "%v; %s", err, HowToGoOn(a.first.Task))
+	}
+	if question := a.first.Task.InputRequest; question != nil {
+		// The question outlived a restart. The worker will find the answer by its key.
+		if _, err := a.awaitAnswer(a.ctx, *question); err != nil && a.ctx.Err() == nil {
+			return outcome, err
+		}
+	}
+	return a.engine.workers[a.first.Task.Kind].Run(a.ctx, a)
+}
+
+// conclude ends the turn as its worker ended, or starts it over.
+func (t *txn) conclude(r *Record, outcome Outcome, err error) error {
+	ending := Ending{State: task.Succeeded, Output: outcome.Output, ExitCode: outcome.ExitCode}
+	if err != nil {
+		ending.State, ending.Error = task.Failed, task.AsError(err)
+		if !r.stopping() && r.Try < r.Rules.Retries && worthRetrying(r.Rules, ending.Error.Kind, outcome) {
+			return t.startOver(r)
+		}
+	}
+	return t.finish(r, ending)
+}
+
+// worthRetrying is false for a limit that a new try would start out beyond, and
+// for finished work that only failed to land.
+func worthRetrying(rules plan.Rules, kind task.ErrorKind, outcome Outcome) bool {
+	if rules.RetryOnlyPassing {
+		return outcome.Passing || kind == task.ErrStalled
+	}
+	return kind != task.ErrBudget && kind != task.ErrTimeout && kind != task.ErrMergeConflict
+}
+
+// Load decodes the value that Save stored under name, in any attempt of the task,
+// and reports whether there is one.
+func (a *Attempt) Load(ctx context.Context, name string, target any) (found bool, err error) {
+	err = a.engine.store.View(context.WithoutCancel(ctx), func(reader Reader) error {
+		found, err = attachment(reader, a.ID(), name, target)
+		return err
+	})
+	return found, err
+}
+
+// Save stores a value with the task, durably.
+func (a *Attempt) Save(ctx context.Context, name string, value any) error {
+	return a.update(ctx, func(t *txn, r *Record) error { return t.attach(r.Task.ID, name, value) })
+}
+
+// LogTail returns the end of what this try has written to the log.
+func (a *Attempt) LogTail() (string, error) {
+	return a.engine.logs.Tail(a.ID(), a.first.LogStart, outputTail)
+}
+
+// WatchForStall fails the attempt if it holds its slot for limits.stall_seconds
+// with no call of Beat, until stop is called.
+func (a *Attempt) WatchForStall() (stop func()) {
+	limit := a.first.Rules.Limits.Stall
+	a.stall.arm(limit, 0, func() {
+		a.cancel(task.Errorf(task.ErrStalled, "no sign of life for %s (limits.stall_seconds); %s", limit, HowToGoOn(a.first.Task)))
+	})
+	return func() { a.stall.arm(0, 0, nil) }
+}
+
+// ExcuseSilence suspends the watch for a stall, until resume is called.
+func (a *Attempt) ExcuseSilence() (resume func()) {
+	a.stall.arm(0, 0, nil)
+	return func() { a.WatchForStall() }
+}
+
+// Beat is a sign of life.
+func (a *Attempt) Beat() { a.stall.rewind() }

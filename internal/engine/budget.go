@@ -1,0 +1,54 @@
+package engine
+
+import (
+	"github.com/errand/errand/internal/plan"
+	"github.com/errand/errand/internal/provider"
+	"github.com/errand/errand/task"
+)
+
+// spend adds usage to r and to every task above it, so that each one's total,
+// and budget, covers its whole subtree.
+func (t *txn) spend(r *Record, usage task.Usage) error {
+	if usage == (task.Usage{}) {
+		return nil
+	}
+	line, err := lineage(t, r)
+	if err != nil {
+		return err
+	}
+	for _, payer := range line {
+		payer.Task.Usage = payer.Task.Usage.Plus(usage)
+		if usage.CostUSD != nil {
+			payer.SpentUSD += *usage.CostUSD
+		}
+		t.save(payer)
+	}
+	return nil
+}
+
+// overBudget returns the failure for the first task in line whose budget is used up.
+func overBudget(line []*Record) error {
+	for _, r := range line {
+		how := "a message to it with a higher budget continues the work"
+		if r.Task.Kind != task.KindAgent {
+			how = "`errand retry " + r.Task.ID + "` with a higher budget goes on"
+		}
+		if budget := r.Rules.BudgetUSD; budget > 0 && r.SpentUSD >= budget {
+			return task.Errorf(task.ErrBudget, "%s has spent $%.4g of its budget of $%g; %s", r.Task.Name, r.SpentUSD, budget, how)
+		}
+		if budget, used := r.Rules.BudgetTokens, r.Task.Usage.Tokens(); budget > 0 && used >= budget {
+			return task.Errorf(task.ErrBudget, "%s has used %d of its budget of %d tokens; %s", r.Task.Name, used, budget, how)
+		}
+	}
+	return nil
+}
+
+// checkMeasurable refuses models whose cost a budget in line could not count.
+func checkMeasurable(line []*Record, models []provider.Model) error {
+	for _, r := range line {
+		if err := plan.CheckMeasurable(r.Rules.BudgetUSD, models); err != nil {
+			return err
+		}
+	}
+	return nil
+}

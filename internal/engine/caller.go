@@ -1,0 +1,179 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/errand/errand/internal/config"
+	"github.com/errand/errand/internal/plan"
+	"github.com/errand/errand/internal/text"
+	"github.com/errand/errand/task"
+)
+
+// Identity says who calls.
+type Identity struct {
+	Session string
+	Dir     string
+	Env     config.Env
+	Via     task.Via
+	// Attempt is set for a caller inside a task. It then is that task, in that
+	// task's session, and reaches only what is below it.
+	Attempt *Attempt
+}
+
+// Caller offers the verbs as one identity. A reply's notices stay pending until
+// Confirm, or Attempt.Record, says that they were delivered.
+type Caller struct {
+	engine *Engine
+	Identity
+}
+
+// As returns the verbs of the given identity.
+func (e *Engine) As(identity Identity) *Caller {
+	if identity.Attempt != nil {
+		identity.Session = identity.Attempt.first.Task.SessionID
+	}
+	return &Caller{engine: e, Identity: identity}
+}
+
+// address is where the caller's notices go.
+func (c *Caller) address() string {
+	if c.Attempt != nil {
+		return c.Attempt.ID()
+	}
+	return sessionPrefix + c.Session
+}
+
+// asking describes the caller to the planner. A task's children get its
+// environment, under whatever the calling process adds: that process was not
+// given the model's key.
+func (c *Caller) asking() plan.Caller {
+	asking := plan.Caller{Dir: c.Dir, Env: c.Env, Via: c.Via}
+	if a := c.Attempt; a != nil {
+		asking.Parent = &plan.Parent{Plan: &a.Plan, Models: a.models(), Dir: a.Place().Dir}
+		asking.Env = overlay(a.Env, c.Env)
+	}
+	return asking
+}
+
+// overlay returns base, with each entry of top in the place of its namesake.
+func overlay(base, top []string) []string {
+	if len(top) == 0 {
+		return base
+	}
+	names := make([]string, len(top))
+	for i, entry := range top {
+		names[i], _, _ = strings.Cut(entry, "=")
+	}
+	return append(without(base, names), top...)
+}
+
+func without(env, names []string) []string {
+	return slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return slices.Contains(names, name)
+	})
+}
+
+// may refuses a verb that the calling task's definition does not give it, by
+// whichever route the call came.
+func (c *Caller) may(tool string) error {
+	if c.Attempt != nil && !c.Attempt.Plan.Tools.Allows(tool) {
+		return task.Errorf(task.ErrForbidden, "this task may not use %s. Do not try again", tool)
+	}
+	return nil
+}
+
+// scope selects the tasks that the caller lists by default.
+func (c *Caller) scope() Filter {
+	if c.Attempt != nil {
+		return Filter{Below: c.Attempt.first.Path}
+	}
+	return Filter{Session: c.Session}
+}
+
+// find returns the task that an id or name refers to. A name means the newest in
+// the caller's scope; the owner also reaches the only one of that name anywhere.
+func (c *Caller) find(reader Reader, ref string) (*Record, error) {
+	var found *Record
+	var err error
+	if strings.HasPrefix(ref, plan.IDPrefix) {
+		found, err = first(reader, Filter{ID: ref})
+	} else if ref != "" {
+		found, err = c.findName(reader, ref)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if found != nil && (c.Attempt == nil || strings.HasPrefix(found.Path, c.Attempt.first.Path)) {
+		return found, nil
+	}
+	recent := c.scope()
+	recent.Limit = 10
+	records, err := reader.Tasks(recent)
+	if err != nil {
+		return nil, err
+	}
+	names := make([]string, len(records))
+	for i, r := range records {
+		names[i] = r.Task.Name
+	}
+	return nil, task.Errorf(task.ErrNotFound, "%s", text.Unknown("task", ref, names))
+}
+
+func (c *Caller) findName(reader Reader, name string) (*Record, error) {
+	named := c.scope()
+	named.Name = name
+	found, err := first(reader, named)
+	if found != nil || err != nil || c.Attempt != nil {
+		return found, err
+	}
+	anywhere, err := reader.Tasks(Filter{Name: name, Limit: 2})
+	switch {
+	case err != nil || len(anywhere) == 0:
+		return nil, err
+	case len(anywhere) > 1:
+		return nil, task.Errorf(task.ErrInvalid, "several tasks in other sessions are named %q; use an id, such as %s", name, anywhere[0].Task.ID)
+	}
+	return anywhere[0], nil
+}
+
+// findOther is find for a verb that a task cannot use on itself.
+func (c *Caller) findOther(reader Reader, ref string) (*Record, error) {
+	r, err := c.find(reader, ref)
+	if err == nil && c.Attempt != nil && r.Task.ID == c.Attempt.ID() {
+		return nil, task.Errorf(task.ErrForbidden, "%s is the calling task itself; name a task below it", ref)
+	}
+	return r, err
+}
+
+// lookUp is find in a snapshot of its own.
+func (c *Caller) lookUp(ctx context.Context, ref string) (r *Record, err error) {
+	err = c.engine.store.View(ctx, func(reader Reader) error {
+		r, err = c.find(reader, ref)
+		return err
+	})
+	return r, err
+}
+
+// update is Engine.update, refused to a task that has been stopped.
+func (c *Caller) update(ctx context.Context, write func(t *txn, self *Record) error) error {
+	if c.Attempt == nil {
+		return c.engine.update(ctx, func(t *txn) error { return write(t, nil) })
+	}
+	return c.Attempt.update(ctx, func(t *txn, self *Record) error {
+		if self.stopping() {
+			return task.Errorf(task.ErrConflict, "the calling task is being canceled")
+		}
+		return write(t, self)
+	})
+}
+
+// Agents lists the agents that the caller can delegate to.
+func (c *Caller) Agents(_ context.Context, req task.AgentsRequest) (task.AgentsReply, error) {
+	if err := c.may("list_agents"); err != nil {
+		return task.AgentsReply{}, err
+	}
+	return c.engine.planner.Agents(c.asking(), req)
+}

@@ -1,0 +1,104 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/errand/errand/task"
+)
+
+// cancelPatience is how long past the grace period Cancel waits for things to stop.
+const cancelPatience = 5 * time.Second
+
+// Cancel stores a request to stop a task and everything below it, through
+// finished tasks too. It returns when they have stopped, or its patience ends.
+func (c *Caller) Cancel(ctx context.Context, ref string) (task.CancelReply, error) {
+	if err := c.may("cancel_task"); err != nil {
+		return task.CancelReply{}, err
+	}
+	var target Record
+	var reply task.CancelReply
+	err := c.update(ctx, func(t *txn, _ *Record) error {
+		r, err := c.findOther(t, ref)
+		if err != nil {
+			return err
+		}
+		reply.CancelRequested, err = t.cancelTree(r)
+		target = *r
+		return err
+	})
+	reply.TaskID, reply.State = target.Task.ID, target.Task.State
+	if err != nil || !reply.CancelRequested {
+		return reply, err
+	}
+	patience, stop := context.WithTimeout(ctx, target.Rules.Limits.CancelGrace+cancelPatience)
+	defer stop()
+	err = c.engine.until(patience, []string{reply.TaskID}, func(reader Reader) (bool, error) {
+		r, err := load(reader, reply.TaskID)
+		if err != nil {
+			return false, err
+		}
+		reply.State = r.Task.State
+		busy, err := busyBelow(reader, r)
+		return r.Stage == Done && !busy, err
+	})
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = nil
+	}
+	return reply, err
+}
+
+// cancelTree reports whether r, or anything below it, had yet to end.
+func (t *txn) cancelTree(r *Record) (bool, error) {
+	unfinished := r.Stage != Done
+	anyBelow, err := t.cancelBelow(r)
+	if err != nil {
+		return false, err
+	}
+	return unfinished || anyBelow, t.cancel(r)
+}
+
+func (t *txn) cancelBelow(r *Record) (bool, error) {
+	if !r.hasChildren() {
+		return false, nil
+	}
+	// Newest first, which puts children before their parents.
+	below, err := t.Tasks(Filter{Below: r.Path, Unfinished: true})
+	if err != nil {
+		return false, err
+	}
+	for _, descendant := range below {
+		if err := t.cancel(descendant); err != nil {
+			return false, err
+		}
+	}
+	return len(below) > 0, nil
+}
+
+// cancel stops one task. One whose try has begun always ends through a worker,
+// which may have output to collect or edits to save.
+func (t *txn) cancel(r *Record) error {
+	if r.Stage == Done || r.stopping() {
+		return nil
+	}
+	if err := t.apply(r, cancelRequested{}); err != nil {
+		return err
+	}
+	switch {
+	case r.Live:
+		return t.dropQuestion(r)
+	case r.Begun:
+		return t.wrapUp(r)
+	default:
+		return t.finish(r, Ending{State: task.Canceled})
+	}
+}
+
+// wrapUp gives a task a worker but no slot, only to save what it has and end.
+func (t *txn) wrapUp(r *Record) error {
+	if err := t.dropQuestion(r); err != nil {
+		return err
+	}
+	return t.apply(r, parked{Park{Reason: ForWrapUp, Detail: "stopping"}})
+}

@@ -1,0 +1,173 @@
+// Package engine runs tasks: it admits them, gives them slots and workers, routes
+// their messages and notices, ends them, and picks them up after a crash.
+//
+// Every decision is made in a transaction of the Store. What is held in memory
+// (workers, timers, waiters) follows from committed records, and is rebuilt from
+// them at the next start.
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/errand/errand/internal/envfile"
+	"github.com/errand/errand/internal/plan"
+	"github.com/errand/errand/internal/provider"
+	"github.com/errand/errand/internal/tasklog"
+	"github.com/errand/errand/internal/wakeup"
+	"github.com/errand/errand/task"
+)
+
+// Worker does the work of one kind of task.
+type Worker interface {
+	// Run carries an attempt to its end, and leaves no process behind. An error
+	// fails the turn, with its kind if it is a *task.Error. When ctx ends, Run saves
+	// what it can and returns an error; ctx may have ended before Run is called.
+	Run(ctx context.Context, attempt *Attempt) (Outcome, error)
+}
+
+// Outcome is what a worker has to show, whether or not it failed.
+type Outcome struct {
+	Output   string
+	ExitCode *int
+	// Passing marks a failure that another try might not meet.
+	Passing bool
+}
+
+// Planner turns what a caller asks for into what will run, by that caller's settings.
+type Planner interface {
+	Plan(plan.Caller, task.Spec) (plan.Plan, error)
+	// Model resolves a model that a message names.
+	Model(caller plan.Caller, dir, ref string) (provider.Model, error)
+	// Ceiling is the most access that the caller may use.
+	Ceiling(plan.Caller) (task.Access, error)
+	Agents(plan.Caller, task.AgentsRequest) (task.AgentsReply, error)
+	// Slots is how many tasks may work at once.
+	Slots() int
+}
+
+// Options holds the engine's parts.
+type Options struct {
+	Store   Store
+	Planner Planner
+	Workers map[task.Kind]Worker
+	// Render turns a transcript entry into text for a reader.
+	Render func(Entry) (string, error)
+	// Dir holds the logs and the environments.
+	Dir string
+	Log *slog.Logger
+}
+
+// Engine is safe for concurrent use. Only one may run on a store.
+type Engine struct {
+	store   Store
+	planner Planner
+	workers map[task.Kind]Worker
+	render  func(Entry) (string, error)
+	home    string
+	log     *slog.Logger
+	logs    tasklog.Dir
+	envs    *envfile.Vault
+	hub     wakeup.Hub
+	claims  claims
+
+	// life ends when the engine stops.
+	life context.Context
+	stop context.CancelCauseFunc
+	wg   sync.WaitGroup
+
+	mu          sync.Mutex
+	attempts    map[string]*Attempt
+	supervisors map[int]*Attempt
+}
+
+// errShutdown is the cause given to workers when the engine stops. It is no
+// cancel: their tasks stay as they are, for the next start to pick up.
+var errShutdown = errors.New("the daemon is stopping")
+
+// Start ends the processes that an earlier engine left, resumes its tasks, and
+// returns once each task's state is true again.
+func Start(ctx context.Context, options Options) (*Engine, error) {
+	e := &Engine{
+		store: options.Store, planner: options.Planner, workers: options.Workers, render: options.Render,
+		home: options.Dir, log: options.Log, logs: tasklog.Dir(filepath.Join(options.Dir, "logs")),
+		attempts: map[string]*Attempt{}, supervisors: map[int]*Attempt{},
+		claims: claims{expiry: map[string]*time.Timer{}},
+	}
+	e.life, e.stop = context.WithCancelCause(context.WithoutCancel(ctx))
+	if err := os.MkdirAll(string(e.logs), 0o700); err != nil {
+		return nil, err
+	}
+	if err := e.recover(ctx); err != nil {
+		e.Stop()
+		return nil, fmt.Errorf("recover tasks: %w", err)
+	}
+	return e, nil
+}
+
+// Stop stops every worker and waits for them. It cancels no task.
+func (e *Engine) Stop() {
+	e.mu.Lock()
+	e.stop(errShutdown)
+	e.mu.Unlock()
+	e.wg.Wait()
+}
+
+func (e *Engine) running() bool { return e.life.Err() == nil }
+
+func (e *Engine) slots() int { return e.planner.Slots() }
+
+// Unfinished counts the tasks that have not ended, in every session.
+func (e *Engine) Unfinished(ctx context.Context) (count int, err error) {
+	err = e.store.View(ctx, func(reader Reader) error {
+		count, err = reader.Count(Filter{Unfinished: true})
+		return err
+	})
+	return count, err
+}
+
+// dispatch brings the workers in line with a record that has just been committed.
+func (e *Engine) dispatch(r *Record) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	attempt := e.attempts[r.Task.ID]
+	switch {
+	case !r.Live:
+		delete(e.attempts, r.Task.ID)
+	case attempt != nil && attempt.epoch == r.Epoch:
+		attempt.observe(r)
+	case e.running():
+		attempt = newAttempt(e, r)
+		e.attempts[r.Task.ID] = attempt
+		attempt.observe(r)
+		e.wg.Go(attempt.run)
+	}
+}
+
+// until calls check at once and after each wake-up of a topic, until it reports
+// true or fails, or ctx ends.
+func (e *Engine) until(ctx context.Context, topics []string, check func(Reader) (bool, error)) error {
+	changed, stop := e.hub.Watch(topics...)
+	defer stop()
+	for {
+		var done bool
+		err := e.store.View(context.WithoutCancel(ctx), func(reader Reader) (err error) {
+			done, err = check(reader)
+			return err
+		})
+		if done || err != nil {
+			return err
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}

@@ -1,0 +1,194 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/errand/errand/task"
+)
+
+const reportAttachment = "report"
+
+func turnAttachment(turn int) string { return fmt.Sprintf("turn/%d", turn) }
+
+// finish is the only way a turn ends. One that does not succeed cancels what is
+// below it, and its ending is held back until all that has stopped.
+func (t *txn) finish(r *Record, ending Ending) error {
+	if !r.Task.CancelRequestedAt.IsZero() {
+		ending.State, ending.Error = task.Canceled, nil
+	}
+	if err := t.dropQuestion(r); err != nil {
+		return err
+	}
+	if err := t.returnTicket(r); err != nil {
+		return err
+	}
+	if ending.State == task.Succeeded {
+		return t.end(r, ending, closed{ending}, ended{})
+	}
+	if _, err := t.cancelBelow(r); err != nil {
+		return err
+	}
+	if busy, err := busyBelow(t, r); err != nil {
+		return err
+	} else if busy {
+		return t.apply(r, closed{ending})
+	}
+	return t.end(r, ending, closed{ending}, ended{})
+}
+
+func busyBelow(reader Reader, r *Record) (bool, error) {
+	if !r.hasChildren() {
+		return false, nil
+	}
+	return exists(reader, Filter{Below: r.Path, Unfinished: true})
+}
+
+// end makes an ending final: the turn's record, its event and its notice commit together.
+func (t *txn) end(r *Record, ending Ending, changes ...change) error {
+	if err := t.apply(r, changes...); err != nil {
+		return err
+	}
+	if err := t.keepTurn(r, ending.Output); err != nil {
+		return err
+	}
+	t.notify(r, NoticeEnding, r.Recipient)
+	if ending.State == task.Succeeded {
+		if err := t.handOver(r); err != nil {
+			return err
+		}
+	}
+	envID := r.EnvID
+	if err := t.settleUnread(r); err != nil {
+		return err
+	}
+	t.AfterCommit(func() { t.engine.envs.Release(envID) })
+	t.wake(r.Recipient)
+	return t.endAncestors(r)
+}
+
+// keepTurn stores the finished turn as it will always read.
+func (t *txn) keepTurn(r *Record, output string) error {
+	turn := r.Task
+	turn.Output = output
+	if r.Reported {
+		var report task.Report
+		if _, err := attachment(t, turn.ID, reportAttachment, &report); err != nil {
+			return err
+		}
+		turn.Result, turn.Artifacts = report.Result, report.Artifacts
+		t.Attach(turn.ID, reportAttachment, nil)
+	}
+	return t.attach(turn.ID, turnAttachment(turn.Turn), turn)
+}
+
+// handOver passes what a succeeded task leaves running or unheard to its own
+// recipient, so that those endings still reach somebody.
+func (t *txn) handOver(r *Record) error {
+	if r.Task.Kind == task.KindGroup || !r.Delegated {
+		return nil
+	}
+	heir, err := t.listener(r.Recipient)
+	if err != nil {
+		return err
+	}
+	orphans, err := t.Tasks(Filter{Recipient: r.Task.ID, Unfinished: true})
+	if err != nil {
+		return err
+	}
+	for _, orphan := range orphans {
+		orphan.Recipient = heir
+		t.save(orphan)
+	}
+	unheard, err := t.Notices(NoticeFilter{Recipient: r.Task.ID})
+	if err != nil {
+		return err
+	}
+	for _, notice := range unheard {
+		notice.Recipient = heir
+		t.PutNotice(notice)
+	}
+	t.wake(heir)
+	return t.passQuestionsUp(r, true)
+}
+
+// settleUnread deals with the messages that arrived too late for a turn. After a
+// success they start the next one; otherwise their senders can see that they failed.
+func (t *txn) settleUnread(r *Record) error {
+	if r.Task.Kind != task.KindAgent {
+		return nil
+	}
+	unread, err := t.Messages(MessageFilter{TaskID: r.Task.ID, Pending: true})
+	if err != nil || len(unread) == 0 {
+		return err
+	}
+	if r.Task.State != task.Succeeded {
+		for _, message := range unread {
+			message.Delivery = task.Undeliverable("the task " + verb(r.Task.State) + " before it read this")
+			t.PutMessage(message)
+		}
+		return nil
+	}
+	if err := t.open(r, Turn{Recipient: unread[0].Sender, EnvID: r.EnvID}); err != nil {
+		return err
+	}
+	return t.enqueue(r)
+}
+
+func verb(state task.State) string {
+	if state == task.Canceled {
+		return "was canceled"
+	}
+	return string(state)
+}
+
+// endAncestors ends the nearest task above r that waited for r to stop.
+func (t *txn) endAncestors(r *Record) error {
+	for _, id := range slices.Backward(r.ancestors()) {
+		t.wake(id)
+		ancestor, err := load(t, id)
+		if err != nil {
+			return err
+		}
+		if ancestor.Stage != Closing {
+			continue
+		}
+		if busy, err := busyBelow(t, ancestor); busy || err != nil {
+			return err
+		}
+		return t.end(ancestor, *ancestor.Ending, ended{})
+	}
+	return nil
+}
+
+// startOver drops a failed try, and whatever it had started, for a fresh one.
+func (t *txn) startOver(r *Record) error {
+	if _, err := t.cancelBelow(r); err != nil {
+		return err
+	}
+	if err := t.forgetChildren(r); err != nil {
+		return err
+	}
+	if err := t.dropQuestion(r); err != nil {
+		return err
+	}
+	if err := t.returnTicket(r); err != nil {
+		return err
+	}
+	if err := t.apply(r, startedOver{logStart: t.engine.logs.Size(r.Task.ID)}); err != nil {
+		return err
+	}
+	return t.enqueue(r)
+}
+
+// forgetChildren keeps the tasks that r started earlier from reporting to a
+// conversation that begins afresh and knows nothing of them.
+func (t *txn) forgetChildren(r *Record) error {
+	t.DeleteNotices(NoticeFilter{Recipient: r.Task.ID})
+	children, err := t.Tasks(Filter{Recipient: r.Task.ID, Unfinished: true})
+	for _, child := range children {
+		child.Forgotten = true
+		t.save(child)
+	}
+	return err
+}

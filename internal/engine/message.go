@@ -1,0 +1,223 @@
+package engine
+
+import (
+	"context"
+	"strings"
+
+	"github.com/errand/errand/internal/provider"
+	"github.com/errand/errand/task"
+)
+
+// Message records a message, and with it answers the task's question, steers its
+// agent at the next step, or starts a finished agent's next turn.
+func (c *Caller) Message(ctx context.Context, req task.MessageRequest) (task.MessageReply, error) {
+	if err := c.may("message_task"); err != nil {
+		return task.MessageReply{}, err
+	}
+	switch {
+	case len(req.Message) > task.MaxTextBytes:
+		return task.MessageReply{}, task.Errorf(task.ErrTooLarge, "the message is over the limit of 1 MiB; put it in a file and name that")
+	case strings.TrimSpace(req.Message) == "":
+		return task.MessageReply{}, task.Errorf(task.ErrInvalid, "the message is empty")
+	}
+	follow, err := c.prepareFollowUp(ctx, req.Task, req.Model, req.Budget)
+	if err != nil {
+		return task.MessageReply{}, err
+	}
+	defer c.engine.envs.Release(follow.envID)
+
+	message := Message{Sender: c.address(), Message: task.Message{
+		ID: newID("msg"), Role: task.FromParent, Text: req.Message, InReplyTo: req.InReplyTo,
+	}}
+	err = c.update(ctx, func(t *txn, _ *Record) error {
+		r, err := c.findOther(t, req.Task)
+		if err == nil && r.Task.Kind == task.KindGroup {
+			r, err = addressee(t, r, req.InReplyTo)
+		}
+		if err != nil {
+			return err
+		}
+		message.TaskID, message.CreatedAt = r.Task.ID, t.now
+		if message.Delivery, err = t.deliver(r, &message, follow); err != nil {
+			return err
+		}
+		message.Turn = r.Task.Turn
+		t.PutMessage(message)
+		t.emit(r, task.EventMessage)
+		t.wake(r.Task.ID)
+		return nil
+	})
+	if err != nil {
+		return task.MessageReply{}, err
+	}
+	return task.MessageReply{
+		TaskID: message.TaskID, MessageID: message.ID, Recorded: true, Delivery: message.Delivery, Turn: message.Turn,
+	}, nil
+}
+
+// deliver does what a message calls for, and says what became of it.
+func (t *txn) deliver(r *Record, message *Message, follow followUp) (task.Delivery, error) {
+	question := r.Task.InputRequest
+	switch {
+	case question != nil && (message.InReplyTo == "" || message.InReplyTo == question.ID):
+		if question.Approval && task.AccessWrite.Exceeds(follow.ceiling) {
+			return "", task.Errorf(task.ErrForbidden, "only a caller with write access may answer an approval; it has gone to one. Do not try again")
+		}
+		message.InReplyTo = question.ID
+		if err := t.amend(r, follow); err != nil {
+			return "", err
+		}
+		return task.Delivered, t.dropQuestion(r)
+	case message.InReplyTo != "":
+		return lateAnswer(t, r, message.InReplyTo)
+	case r.Task.Kind != task.KindAgent:
+		return task.Undeliverable("a command reads no messages; retry runs it again"), nil
+	case r.stopping():
+		return task.Undeliverable("the task is stopping; send it again once that has ended"), nil
+	case r.Stage == Done:
+		return task.Pending, t.reopen(r, follow, Turn{Recipient: message.Sender, EnvID: follow.envID})
+	default:
+		return task.Pending, t.amend(r, follow)
+	}
+}
+
+// addressee returns the step that a message to a group is for: the one that asked
+// the question it answers, or else the group's only agent.
+func addressee(reader Reader, group *Record, inReplyTo string) (*Record, error) {
+	steps, err := reader.Tasks(Filter{Below: group.Path, Kind: task.KindAgent})
+	if err != nil {
+		return nil, err
+	}
+	var agents []*Record
+	var names []string
+	for _, step := range steps {
+		if question := step.Task.InputRequest; question != nil && question.ID == inReplyTo {
+			return step, nil
+		}
+		if step.Depth == group.Depth {
+			agents, names = append(agents, step), append([]string{step.Task.Name}, names...)
+		}
+	}
+	switch len(agents) {
+	case 0:
+		return nil, task.Errorf(task.ErrInvalid, "group %s has no agent to read a message; retry runs its failed steps again", group.Task.Name)
+	case 1:
+		return agents[0], nil
+	}
+	return nil, task.Errorf(task.ErrInvalid, "group %s has %d agents; message one of them: %s",
+		group.Task.Name, len(agents), strings.Join(names[:min(len(names), 40)], ", "))
+}
+
+// Retry starts a finished task's next turn from its first prompt. A group reruns
+// only the steps that did not succeed, if there are any.
+func (c *Caller) Retry(ctx context.Context, req task.RetryRequest) (task.Reply, error) {
+	if err := c.may("delegate"); err != nil {
+		return task.Reply{}, err
+	}
+	follow, err := c.prepareFollowUp(ctx, req.Task, "", req.Budget)
+	if err != nil {
+		return task.Reply{}, err
+	}
+	defer c.engine.envs.Release(follow.envID)
+
+	var reply task.Reply
+	err = c.update(ctx, func(t *txn, _ *Record) error {
+		r, err := c.findOther(t, req.Task)
+		if err != nil {
+			return err
+		}
+		if r.Stage != Done {
+			return task.Errorf(task.ErrConflict, "%s is %s; wait for it, or cancel it first", r.Task.Name, r.Task.State)
+		}
+		if err := t.forgetChildren(r); err != nil {
+			return err
+		}
+		turn := Turn{Recipient: c.address(), EnvID: follow.envID, FromPrompt: true}
+		if err := t.reopenSteps(r, turn, r.Task.State == task.Succeeded); err != nil {
+			return err
+		}
+		err = t.reopen(r, follow, turn)
+		reply.Task = r.Task
+		return err
+	})
+	return reply, err
+}
+
+// followUp is what a caller brings to a task that exists already.
+type followUp struct {
+	envID   string
+	ceiling task.Access
+	model   *provider.Model
+	budget  task.Budget
+}
+
+// prepareFollowUp does the work that needs no transaction. The caller releases the environment.
+func (c *Caller) prepareFollowUp(ctx context.Context, ref, model string, budget task.Budget) (followUp, error) {
+	if budget.BudgetUSD < 0 || budget.BudgetTokens < 0 {
+		return followUp{}, task.Errorf(task.ErrInvalid, "a budget cannot be negative")
+	}
+	asking := c.asking()
+	ceiling, err := c.engine.planner.Ceiling(asking)
+	if err != nil {
+		return followUp{}, err
+	}
+	follow := followUp{ceiling: ceiling, budget: budget}
+	if model != "" {
+		r, err := c.lookUp(ctx, ref)
+		if err != nil {
+			return followUp{}, err
+		}
+		resolved, err := c.engine.planner.Model(asking, r.Task.Cwd, model)
+		if err != nil {
+			return followUp{}, err
+		}
+		follow.model = &resolved
+	}
+	follow.envID, err = c.engine.envs.Put(asking.Env)
+	return follow, err
+}
+
+// amend checks that the caller may direct r, and gives r the caller's model and budget.
+func (t *txn) amend(r *Record, follow followUp) error {
+	if r.Task.Access.Exceeds(follow.ceiling) {
+		return task.Errorf(task.ErrForbidden, "%s has %s access, and the caller at most %s. Do not try again", r.Task.Name, r.Task.Access, follow.ceiling)
+	}
+	if follow.model == nil && follow.budget == (task.Budget{}) {
+		return nil
+	}
+	if follow.model != nil && r.Task.Kind == task.KindAgent {
+		r.Rules.Models, r.Task.Model = []provider.Model{*follow.model}, follow.model.ID()
+	}
+	if follow.budget.BudgetUSD > 0 {
+		r.Rules.BudgetUSD = follow.budget.BudgetUSD
+	}
+	if follow.budget.BudgetTokens > 0 {
+		r.Rules.BudgetTokens = follow.budget.BudgetTokens
+	}
+	t.save(r)
+	line, err := lineage(t, r)
+	if err != nil {
+		return err
+	}
+	return checkMeasurable(line, r.Rules.Models)
+}
+
+// reopen starts a finished task's next turn.
+func (t *txn) reopen(r *Record, follow followUp, turn Turn) error {
+	if err := t.amend(r, follow); err != nil {
+		return err
+	}
+	line, err := lineage(t, r)
+	if err != nil {
+		return err
+	}
+	for _, above := range line[1:] {
+		if above.stopping() {
+			return task.Errorf(task.ErrConflict, "%s, above this task, is stopping; try again once that has ended", above.Task.Name)
+		}
+	}
+	if err := t.open(r, turn); err != nil {
+		return err
+	}
+	return t.enqueue(r)
+}

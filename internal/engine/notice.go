@@ -1,0 +1,122 @@
+package engine
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/errand/errand/task"
+)
+
+// notify leaves a notice of r's turn for a recipient, if one is wanted.
+func (t *txn) notify(r *Record, kind NoticeKind, recipient string) {
+	wake := r.Rules.Wake
+	if r.Forgotten || wake == task.WakeSilent || kind == NoticeActivity && wake != task.WakeOnActivity {
+		return
+	}
+	if wake == task.WakeOnActivity {
+		// Later news replaces earlier progress.
+		t.DeleteNotices(NoticeFilter{TaskID: r.Task.ID, Kind: NoticeActivity})
+	}
+	t.PutNotice(Notice{ID: newID("notice"), Recipient: recipient, Kind: kind, TaskID: r.Task.ID, Turn: r.Task.Turn})
+	t.wake(recipient)
+}
+
+// listener returns the first recipient, from the given one up, that is still
+// there to read a notice: a session, or a worker that has not ended.
+func (t *txn) listener(recipient string) (string, error) {
+	return t.climb(recipient, func(r *Record) bool { return r.Task.Kind != task.KindGroup })
+}
+
+// climb follows recipients upwards to the first unfinished task that suits, or
+// else to a session.
+func (t *txn) climb(recipient string, suits func(*Record) bool) (string, error) {
+	for !isSession(recipient) {
+		r, err := load(t, recipient)
+		if err != nil {
+			return "", err
+		}
+		if r.Stage != Done && !r.stopping() && suits(r) {
+			break
+		}
+		recipient = r.Recipient
+	}
+	return recipient, nil
+}
+
+// Confirm records what became of the notices in a reply.
+func (c *Caller) Confirm(ctx context.Context, receipt task.Receipt) error {
+	return c.engine.update(ctx, func(t *txn) error {
+		t.confirm(c.address(), receipt)
+		return nil
+	})
+}
+
+func (t *txn) confirm(recipient string, receipt task.Receipt) {
+	for _, id := range receipt.Delivered {
+		if id != "" {
+			t.DeleteNotices(NoticeFilter{ID: id, Recipient: recipient})
+		}
+	}
+	if len(receipt.Delivered)+len(receipt.Returned) > 0 {
+		t.AfterCommit(func() { t.engine.claims.release(receipt.Returned) })
+		t.wake(recipient)
+	}
+}
+
+// claimTime is how long a notice that has gone into a reply is kept from other
+// replies. If no receipt has come by then, its reader is taken to have died.
+const claimTime = 5 * time.Second
+
+// claims keeps two concurrent replies from carrying the same notice. The claim on
+// a delivered notice is left to expire, since a reader may still see that notice
+// in an older snapshot.
+type claims struct {
+	mu     sync.Mutex
+	expiry map[string]*time.Timer
+}
+
+// claim reports whether the notice was free, and is now the caller's to deliver.
+func (e *Engine) claim(notice Notice) bool {
+	c := &e.claims
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.expiry[notice.ID] != nil {
+		return false
+	}
+	c.expiry[notice.ID] = time.AfterFunc(claimTime, func() {
+		c.release([]string{notice.ID})
+		e.hub.Wake(notice.Recipient)
+	})
+	return true
+}
+
+func (c *claims) held(id string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.expiry[id] != nil
+}
+
+func (c *claims) release(ids []string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, id := range ids {
+		if timer := c.expiry[id]; timer != nil {
+			timer.Stop()
+			delete(c.expiry, id)
+		}
+	}
+}
+
+// carry makes a task in a reply deliver the caller's notice of that turn, if
+// there is one.
+func (c *Caller) carry(reader Reader, shown *task.Task) error {
+	notices, err := reader.Notices(NoticeFilter{Recipient: c.address(), TaskID: shown.ID})
+	for _, notice := range notices {
+		if notice.Turn == shown.Turn && c.engine.claim(notice) {
+			shown.NoticeID = notice.ID
+			break
+		}
+	}
+	return err
+}

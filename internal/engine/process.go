@@ -1,0 +1,99 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/errand/errand/internal/proc"
+	"github.com/errand/errand/task"
+)
+
+// TaskVariable is set to a task's id in each of its processes.
+const TaskVariable = "ERRAND_TASK"
+
+const processesAttachment = "processes"
+
+// Place is where an attempt works.
+type Place struct {
+	Dir string
+}
+
+// Place returns where the attempt works.
+func (a *Attempt) Place() Place {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.place
+}
+
+// ProcessEnv is the environment of the attempt's processes: its caller's, less
+// the keys of the models that it and the agents above it use.
+func (a *Attempt) ProcessEnv() []string {
+	hidden := slices.Clone(a.Plan.HiddenEnv)
+	for _, model := range a.models() {
+		hidden = append(hidden, model.KeyEnv)
+	}
+	return overlay(without(a.Env, hidden), []string{TaskVariable + "=" + a.ID(), "PWD=" + a.Place().Dir})
+}
+
+// Supervisor runs an attempt's processes. A caller below it is that task.
+type Supervisor struct {
+	*proc.Supervisor
+	engine *Engine
+}
+
+// Supervise starts a supervisor whose processes have the given access to dir. It
+// is stored before it runs anything, so that a later daemon can end what it left.
+func (a *Attempt) Supervise(ctx context.Context, access task.Access, dir string) (*Supervisor, error) {
+	e := a.engine
+	started, err := proc.Start(proc.Options{
+		Home: e.home, Grace: a.first.Rules.Limits.CancelGrace,
+		Sandbox: proc.NewSandbox(access, dir, a.Env, a.Plan.Writable),
+	})
+	if err != nil {
+		return nil, err
+	}
+	a.mu.Lock()
+	a.processes = append(a.processes, started.ID())
+	ids := slices.Clone(a.processes)
+	a.mu.Unlock()
+	if err := a.Save(ctx, processesAttachment, ids); err != nil {
+		return nil, errors.Join(err, started.Close())
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.supervisors[started.ID().PID] = a
+	return &Supervisor{Supervisor: started, engine: e}, nil
+}
+
+// Close returns once every process below the supervisor is gone.
+func (s *Supervisor) Close() error {
+	err := s.Supervisor.Close()
+	s.engine.mu.Lock()
+	defer s.engine.mu.Unlock()
+	delete(s.engine.supervisors, s.ID().PID)
+	return err
+}
+
+// AttemptAbove returns the attempt whose supervisor is among a process's
+// ancestors, or nil.
+func (e *Engine) AttemptAbove(pid int) (*Attempt, error) {
+	e.mu.Lock()
+	none := len(e.supervisors) == 0
+	e.mu.Unlock()
+	if none {
+		return nil, nil
+	}
+	ancestors, err := proc.Ancestors(pid)
+	if err != nil {
+		return nil, err
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, ancestor := range ancestors {
+		if attempt := e.supervisors[ancestor]; attempt != nil {
+			return attempt, nil
+		}
+	}
+	return nil, nil
+}

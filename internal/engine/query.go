@@ -1,0 +1,153 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/errand/errand/internal/plan"
+	"github.com/errand/errand/internal/text"
+	"github.com/errand/errand/task"
+)
+
+const (
+	defaultPage    = 50
+	maxPage        = 1000
+	recentMessages = 20
+	outputTail     = 64 << 10
+)
+
+// List returns one page of rows, newest first. It delivers nothing.
+func (c *Caller) List(ctx context.Context, req task.ListRequest) (task.ListReply, error) {
+	if err := cmp.Or(c.may("list_tasks"), checkList(req)); err != nil {
+		return task.ListReply{}, err
+	}
+	filter := c.scope()
+	if req.All {
+		filter.Session = ""
+	}
+	page := min(cmp.Or(req.Limit, defaultPage), maxPage)
+	filter.State, filter.Kind, filter.Before, filter.Limit = req.State, req.Kind, req.Cursor, page+1
+
+	reply := task.ListReply{Tasks: []task.Task{}}
+	err := c.engine.store.View(ctx, func(reader Reader) error {
+		records, err := c.listed(reader, filter, req.Under)
+		if err != nil {
+			return err
+		}
+		if len(records) > page {
+			records = records[:page]
+			reply.Cursor = records[page-1].Task.ID
+		}
+		for _, r := range records {
+			row := r.Task.Row()
+			if req.All {
+				row.SessionID = r.Task.SessionID
+			}
+			reply.Tasks = append(reply.Tasks, row)
+		}
+		reply.Count = len(records)
+		reply.EventCursor, err = reader.LastCursor()
+		return err
+	})
+	return reply, err
+}
+
+func checkList(req task.ListRequest) error {
+	switch {
+	case req.State != "" && !slices.Contains(task.States(), req.State):
+		return task.Errorf(task.ErrInvalid, "%s", text.Unknown("state", req.State, task.States()))
+	case req.Kind != "" && !slices.Contains(task.Kinds(), req.Kind):
+		return task.Errorf(task.ErrInvalid, "%s", text.Unknown("kind", req.Kind, task.Kinds()))
+	case req.Cursor != "" && !strings.HasPrefix(req.Cursor, plan.IDPrefix):
+		return task.Errorf(task.ErrInvalid, "the cursor is not one that a list gave")
+	case req.Limit < 0:
+		return task.Errorf(task.ErrInvalid, "limit cannot be negative")
+	}
+	return nil
+}
+
+func (c *Caller) listed(reader Reader, filter Filter, under string) ([]*Record, error) {
+	if under == "" {
+		return reader.Tasks(filter)
+	}
+	top, err := c.find(reader, under)
+	if err != nil {
+		return nil, err
+	}
+	filter.Session, filter.Below = "", top.Path
+	below, err := reader.Tasks(filter)
+	if err != nil {
+		return nil, err
+	}
+	// The top is older than all below it, so it comes last.
+	filter.Below, filter.ID = "", top.Task.ID
+	itself, err := reader.Tasks(filter)
+	return append(below, itself...), err
+}
+
+// Get returns a task whole, with its messages.
+func (c *Caller) Get(ctx context.Context, req task.GetRequest) (task.GetReply, error) {
+	if err := c.may("get_task"); err != nil {
+		return task.GetReply{}, err
+	}
+	reply := task.GetReply{Messages: []task.Message{}}
+	err := c.engine.store.View(ctx, func(reader Reader) error {
+		r, err := c.find(reader, req.Task)
+		if err != nil {
+			return err
+		}
+		if reply.Task, err = c.engine.view(reader, r, cmp.Or(req.Turn, r.Task.Turn)); err != nil {
+			return err
+		}
+		filter := MessageFilter{TaskID: r.Task.ID, Last: recentMessages}
+		if req.AllMessages {
+			filter.Last = 0
+		}
+		messages, err := reader.Messages(filter)
+		if err != nil {
+			return err
+		}
+		for _, message := range messages {
+			reply.Messages = append(reply.Messages, message.Message)
+		}
+		return c.carry(reader, &reply.Task)
+	})
+	return reply, err
+}
+
+// view returns a task whole, as of one turn.
+func (e *Engine) view(reader Reader, r *Record, turn int) (shown task.Task, err error) {
+	if turn < 1 || turn > r.Task.Turn {
+		return shown, task.Errorf(task.ErrNotFound, "%s has no turn %d; choose from 1 to %d", r.Task.Name, turn, r.Task.Turn)
+	}
+	var kept task.Task
+	if turn < r.Task.Turn || r.Stage == Done {
+		if _, err := attachment(reader, r.Task.ID, turnAttachment(turn), &kept); err != nil {
+			return shown, err
+		}
+	} else if r.Task.Kind == task.KindCommand {
+		if kept.Output, err = e.logs.Tail(r.Task.ID, r.LogStart, outputTail); err != nil {
+			return shown, err
+		}
+	}
+	shown = kept
+	if turn == r.Task.Turn {
+		// Usage and changes can move on after the turn has ended.
+		shown = r.Task
+		shown.Output, shown.Result, shown.Artifacts = kept.Output, kept.Result, kept.Artifacts
+	}
+	if !r.hasChildren() {
+		return shown, nil
+	}
+	children, err := reader.Tasks(Filter{Parent: r.Task.ID})
+	for _, child := range slices.Backward(children) {
+		line := task.Child{ID: child.Task.ID, Name: child.Task.Name, State: child.Task.State, Summary: child.Task.Summary}
+		if failure := child.Task.Error; failure != nil {
+			line.Summary = text.Clip(string(failure.Kind)+": "+firstLines(failure.Message), summaryBytes)
+		}
+		shown.Children = append(shown.Children, line)
+	}
+	return shown, err
+}

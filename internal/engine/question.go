@@ -1,0 +1,215 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/errand/errand/internal/text"
+	"github.com/errand/errand/task"
+)
+
+// maxQuestionBytes bounds a question, which is part of its task's record.
+const maxQuestionBytes = 16 << 10
+
+// Ask puts a question to the calling task's parent, and parks the task until the
+// answer comes. A request for approval is denied at its deadline.
+func (c *Caller) Ask(ctx context.Context, question task.Question) (task.Answer, error) {
+	a, err := c.self()
+	switch {
+	case err != nil:
+		return task.Answer{}, err
+	case strings.TrimSpace(question.Prompt) == "":
+		return task.Answer{}, task.Errorf(task.ErrInvalid, "the question is empty")
+	case len(question.Prompt) > maxQuestionBytes:
+		return task.Answer{}, task.Errorf(task.ErrTooLarge, "the question is over the limit of 16 KiB; put the details in a file and name that")
+	case a.first.Rules.Unattended && question.Approval:
+		return task.Answer{Answer: "denied: this run is unattended, so nobody can approve. Do not ask again"}, nil
+	case a.first.Rules.Unattended:
+		return task.Answer{Answer: "This run is unattended, so nobody will answer. Decide for yourself, and state your assumptions in your final answer."}, nil
+	}
+	// A task has one open question, so that a second cannot hide the first.
+	if err := a.asking.Acquire(ctx, 1); err != nil {
+		return task.Answer{}, err
+	}
+	defer a.asking.Release(1)
+
+	var request task.InputRequest
+	err = c.update(ctx, func(t *txn, r *Record) (err error) {
+		request, err = t.ask(r, question)
+		return err
+	})
+	if err != nil {
+		return task.Answer{}, err
+	}
+	return a.awaitAnswer(ctx, request)
+}
+
+// Approve asks for permission, and returns an error unless it is granted. The key
+// is that of a task.Question.
+func (a *Attempt) Approve(ctx context.Context, key, request string) error {
+	answer, err := a.Caller().Ask(ctx, task.Question{Prompt: request, Approval: true, Key: key})
+	if err == nil && !answer.Approved {
+		return fmt.Errorf("the answer to its request for approval was: %s", answer.Answer)
+	}
+	return err
+}
+
+func (c *Caller) self() (*Attempt, error) {
+	if c.Attempt == nil {
+		return nil, task.Errorf(task.ErrForbidden, "only a caller inside a task can do this")
+	}
+	return c.Attempt, nil
+}
+
+// ask opens a question, unless one with its key has been asked before.
+func (t *txn) ask(r *Record, question task.Question) (task.InputRequest, error) {
+	request := task.InputRequest{ID: newID("msg"), Prompt: question.Prompt, Approval: question.Approval}
+	if question.Key != "" {
+		earlier, err := t.Messages(MessageFilter{TaskID: r.Task.ID, Key: question.Key})
+		if err != nil {
+			return request, err
+		}
+		if len(earlier) > 0 {
+			request.ID = earlier[0].ID
+			return request, nil
+		}
+	}
+	if question.Approval {
+		request.Deadline = t.now.Add(r.Rules.Limits.Answer)
+	}
+	t.PutMessage(Message{TaskID: r.Task.ID, Key: question.Key, Message: task.Message{
+		ID: request.ID, Role: task.FromWorker, Text: question.Prompt, Turn: r.Task.Turn, CreatedAt: t.now,
+	}})
+	if err := t.apply(r, asked{request}); err != nil {
+		return request, err
+	}
+	return request, t.putQuestion(r, r.Recipient)
+}
+
+// putQuestion takes r's question to the first recipient, from the given one up,
+// that can answer it.
+func (t *txn) putQuestion(r *Record, from string) (err error) {
+	r.AskedOf, err = t.climb(from, func(above *Record) bool {
+		return above.Task.Kind != task.KindGroup &&
+			(!r.Task.InputRequest.Approval || !task.AccessWrite.Exceeds(above.Task.Access))
+	})
+	if err != nil {
+		return err
+	}
+	t.save(r)
+	t.DeleteNotices(NoticeFilter{TaskID: r.Task.ID, Kind: NoticeQuestion})
+	t.notify(r, NoticeQuestion, r.AskedOf)
+	t.wake(r.ancestors()...)
+	return nil
+}
+
+// passQuestionsUp sends the questions that were put to r on to its own parent:
+// all, or those that r has seen and left unanswered.
+func (t *txn) passQuestionsUp(r *Record, all bool) error {
+	askers, err := t.Tasks(Filter{Below: r.Path, State: task.AwaitingInput})
+	if err != nil {
+		return err
+	}
+	for _, asker := range askers {
+		unseen, err := t.Notices(NoticeFilter{Recipient: r.Task.ID, TaskID: asker.Task.ID, Kind: NoticeQuestion})
+		if err == nil && asker.AskedOf == r.Task.ID && (all || len(unseen) == 0) {
+			err = t.putQuestion(asker, r.Recipient)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// dropQuestion closes r's open question, if it has one.
+func (t *txn) dropQuestion(r *Record) error {
+	if r.Task.InputRequest == nil {
+		return nil
+	}
+	t.DeleteNotices(NoticeFilter{TaskID: r.Task.ID, Kind: NoticeQuestion})
+	return t.apply(r, answered{})
+}
+
+// lateAnswer says why an answer to a question that is not open came to nothing.
+func lateAnswer(reader Reader, r *Record, questionID string) (task.Delivery, error) {
+	asked, err := reader.Messages(MessageFilter{TaskID: r.Task.ID, ID: questionID})
+	if err != nil {
+		return "", err
+	}
+	if len(asked) == 0 || asked[0].Role != task.FromWorker {
+		var open []string
+		if r.Task.InputRequest != nil {
+			open = append(open, r.Task.InputRequest.ID)
+		}
+		return "", task.Errorf(task.ErrNotFound, "%s", text.Unknown("question", questionID, open))
+	}
+	return task.Undeliverable("already decided: that question is no longer open"), nil
+}
+
+// awaitAnswer parks the task until its question is no longer open.
+func (a *Attempt) awaitAnswer(ctx context.Context, request task.InputRequest) (task.Answer, error) {
+	err := a.park(ctx, Park{Reason: ForAnswer, Detail: "resuming"}, func() error {
+		patience := ctx
+		if !request.Deadline.IsZero() {
+			var stop context.CancelFunc
+			patience, stop = context.WithDeadline(ctx, request.Deadline)
+			defer stop()
+		}
+		err := a.engine.until(patience, []string{a.ID()}, func(reader Reader) (bool, error) {
+			r, err := load(reader, a.ID())
+			return err == nil && !isOpen(r, request), err
+		})
+		if err == nil || !a.engine.running() {
+			return err // A restart finds the question still open.
+		}
+		expired := ctx.Err() == nil && errors.Is(err, context.DeadlineExceeded)
+		if expired {
+			err = nil
+		}
+		return errors.Join(err, a.update(ctx, func(t *txn, r *Record) error { return t.giveUp(r, request, expired) }))
+	})
+	if err != nil {
+		return task.Answer{}, err
+	}
+	var answer task.Answer
+	err = a.engine.store.View(ctx, func(reader Reader) error {
+		replies, err := reader.Messages(MessageFilter{TaskID: a.ID(), InReplyTo: request.ID})
+		if err == nil && (len(replies) == 0 || replies[0].Delivery != task.Delivered) {
+			err = task.Errorf(task.ErrConflict, "the question was withdrawn")
+		}
+		if err == nil {
+			answer = task.Answer{Answer: replies[0].Text, Approved: request.Approval && approves(replies[0].Text)}
+		}
+		return err
+	})
+	return answer, err
+}
+
+func isOpen(r *Record, request task.InputRequest) bool {
+	return r.Task.InputRequest != nil && r.Task.InputRequest.ID == request.ID
+}
+
+// giveUp closes a question that nobody answered. One that expired is denied.
+func (t *txn) giveUp(r *Record, request task.InputRequest, expired bool) error {
+	if !isOpen(r, request) {
+		return nil
+	}
+	if expired {
+		t.PutMessage(Message{TaskID: r.Task.ID, Message: task.Message{
+			ID: newID("msg"), Role: task.FromParent, InReplyTo: request.ID, Delivery: task.Delivered, Turn: r.Task.Turn, CreatedAt: t.now,
+			Text: fmt.Sprintf("denied: nobody answered within %s (limits.answer_seconds)", r.Rules.Limits.Answer),
+		}})
+	}
+	return t.dropQuestion(r)
+}
+
+// approves reports whether an answer grants permission. Anything unclear denies it.
+func approves(answer string) bool {
+	words := strings.FieldsFunc(strings.ToLower(answer), func(r rune) bool { return !unicode.IsLetter(r) })
+	return len(words) > 0 && slices.Contains([]string{"yes", "y", "ok", "approve", "approved", "allow", "allowed"}, words[0])
+}

@@ -1,0 +1,129 @@
+package engine
+
+import (
+	"strings"
+	"time"
+
+	"github.com/errand/errand/internal/plan"
+	"github.com/errand/errand/task"
+)
+
+// Stage is where the scheduler has a task. The public state follows from it.
+type Stage string
+
+// The stages of a turn.
+const (
+	Blocked Stage = "blocked" // a step that its group has not released
+	Ready   Stage = "ready"   // waits for a slot
+	Active  Stage = "active"  // holds a slot
+	Parked  Stage = "parked"  // holds no slot; Record.Park says why
+	Closing Stage = "closing" // its ending waits for the tasks below it to stop
+	Done    Stage = "done"
+)
+
+// ParkReason says what a parked task waits for.
+type ParkReason string
+
+// The reasons to park.
+const (
+	ForTasks  ParkReason = "tasks"  // other tasks; the time-out runs on
+	ForAnswer ParkReason = "answer" // an answer to its question
+	ForModel  ParkReason = "model"  // a rate limit, or a turn under a provider's cap
+	ForWrapUp ParkReason = "wrapup" // nothing: its worker only saves what a stop left
+)
+
+// Park is the stored reason why a started task holds no slot.
+type Park struct {
+	Reason ParkReason `json:"reason"`
+	Detail string     `json:"detail"`
+}
+
+// Ending is how a turn ends.
+type Ending struct {
+	State    task.State  `json:"state"`
+	Error    *task.Error `json:"error,omitempty"`
+	Output   string      `json:"output,omitempty"`
+	ExitCode *int        `json:"exit_code,omitempty"`
+}
+
+// Record is all that the engine decides by. It is rewritten at every change, so
+// whatever is large (the plan, output, transcript and messages) is stored beside it.
+type Record struct {
+	// Task is the public view, less its output, result and children.
+	Task  task.Task  `json:"task"`
+	Rules plan.Rules `json:"rules"`
+	// Path is the ids from the top-level task down to this one, each followed by a slash.
+	Path string `json:"path"`
+	// Depth counts the workers above the task, and itself. Groups add none.
+	Depth int    `json:"depth"`
+	Key   string `json:"key,omitempty"`
+	// Delegated is true once the task has started another.
+	Delegated bool `json:"delegated,omitempty"`
+	// Spawned counts, on a top-level task, the tasks that workers started below it.
+	Spawned int `json:"spawned,omitempty"`
+	// SpentUSD is the part of the cost that is known.
+	SpentUSD float64 `json:"spent_usd,omitempty"`
+	// Epoch counts the task's workers. Each write by a worker names its own, so
+	// that one left over from an earlier turn or attempt changes nothing.
+	Epoch int `json:"epoch,omitempty"`
+
+	Turn
+}
+
+// Turn is the part of a record that each new turn starts afresh.
+type Turn struct {
+	Stage Stage `json:"stage"`
+	// Rank orders the ready tasks. One that resumes has rank 0, and goes first.
+	Rank int64 `json:"rank,omitempty"`
+	// Live is true while a worker has the task, parked or not.
+	Live bool  `json:"live,omitempty"`
+	Park *Park `json:"park,omitempty"`
+	// Recipient gets the turn's notices: a task's id, or a session's address.
+	Recipient string `json:"recipient"`
+	// Forgotten is true when the recipient has started over, and wants no notice.
+	Forgotten bool `json:"forgotten,omitempty"`
+	// AskedOf is the recipient that the open question has reached.
+	AskedOf string `json:"asked_of,omitempty"`
+	// EnvID names the environment that the turn runs with.
+	EnvID string `json:"env_id,omitempty"`
+	// FromPrompt is false for a turn that a message started.
+	FromPrompt bool `json:"from_prompt,omitempty"`
+	// Try counts how often the turn has started over.
+	Try int `json:"try,omitempty"`
+	// Begun is true once this try has had a worker, so that the next one continues it.
+	Begun bool `json:"begun,omitempty"`
+	// Elapsed is the time that counts towards the turn's time-out.
+	Elapsed time.Duration `json:"elapsed,omitempty"`
+	// LogStart is where this try's output starts in the log.
+	LogStart int64 `json:"log_start,omitempty"`
+	// Reported is true once this try has reported a result.
+	Reported bool `json:"reported,omitempty"`
+	// TicketAt is the provider at which the task holds a Ticket.
+	TicketAt string `json:"ticket_at,omitempty"`
+	// Ending is set while the stage is Closing.
+	Ending *Ending `json:"ending,omitempty"`
+}
+
+// RootID is the id of the top-level task that r is, or is below.
+func (r *Record) RootID() string {
+	root, _, _ := strings.Cut(r.Path, "/")
+	return root
+}
+
+// ancestors lists the ids above r, from the top down.
+func (r *Record) ancestors() []string {
+	ids := strings.Split(r.Path, "/")
+	return ids[:len(ids)-2]
+}
+
+// hasChildren saves most tasks a search for what is below them.
+func (r *Record) hasChildren() bool { return r.Delegated || r.Task.Kind == task.KindGroup }
+
+// stopping reports whether r is on its way to an end, and so takes no more work.
+func (r *Record) stopping() bool {
+	return r.Stage == Closing || r.Stage != Done && !r.Task.CancelRequestedAt.IsZero()
+}
+
+const sessionPrefix = "session:"
+
+func isSession(recipient string) bool { return strings.HasPrefix(recipient, sessionPrefix) }

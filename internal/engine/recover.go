@@ -1,0 +1,95 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/errand/errand/internal/envfile"
+	"github.com/errand/errand/internal/proc"
+	"github.com/errand/errand/task"
+)
+
+// wrapUpPatience bounds how long a start waits for cut-off tasks to be ended.
+const wrapUpPatience = 5 * time.Second
+
+// recover is the normal way to start, and is safe to repeat at any point. The
+// old processes go first, so that no task ever has two workers.
+func (e *Engine) recover(ctx context.Context) error {
+	var envIDs []string
+	var processes []proc.ID
+	var grace time.Duration
+	err := e.store.View(ctx, func(reader Reader) error {
+		unfinished, err := reader.Tasks(Filter{Unfinished: true})
+		for _, r := range unfinished {
+			var own []proc.ID
+			if _, err := attachment(reader, r.Task.ID, processesAttachment, &own); err != nil {
+				return err
+			}
+			envIDs, processes = append(envIDs, r.EnvID), append(processes, own...)
+			grace = max(grace, r.Rules.Limits.CancelGrace)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if e.envs, err = envfile.Open(filepath.Join(e.home, "env"), envIDs); err != nil {
+		return err
+	}
+	if err := proc.Reap(ctx, processes, grace); err != nil {
+		return err
+	}
+	var ending []string
+	err = e.update(ctx, func(t *txn) (err error) {
+		ending, err = t.resumeAll()
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	patience, stop := context.WithTimeout(ctx, wrapUpPatience)
+	defer stop()
+	for _, id := range ending {
+		err := e.until(patience, []string{id}, func(reader Reader) (bool, error) {
+			r, err := load(reader, id)
+			return err == nil && (r.Park == nil || r.Park.Reason != ForWrapUp), err
+		})
+		if err != nil && !errors.Is(err, context.DeadlineExceeded) {
+			return err
+		}
+	}
+	return nil
+}
+
+// resumeAll gives each task that lost its worker a way on. It returns those that
+// cannot resume, and have a worker only to end.
+func (t *txn) resumeAll() (ending []string, err error) {
+	unfinished, err := t.Tasks(Filter{Unfinished: true})
+	if err != nil {
+		return nil, err
+	}
+	t.slotFreed = true
+	orphans := slices.DeleteFunc(unfinished, func(r *Record) bool { return !r.Live })
+	for _, r := range slices.Backward(orphans) {
+		if err := errors.Join(t.returnTicket(r), t.apply(r, lost{})); err != nil {
+			return nil, err
+		}
+	}
+	for _, r := range slices.Backward(orphans) {
+		switch {
+		case r.stopping() || r.Task.Kind == task.KindCommand:
+			ending, err = append(ending, r.Task.ID), t.wrapUp(r)
+		case r.Task.InputRequest != nil:
+			err = t.apply(r, parked{Park{Reason: ForAnswer, Detail: "waiting for an answer"}})
+		default:
+			err = t.enqueue(r)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return ending, nil
+}

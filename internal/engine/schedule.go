@@ -1,0 +1,57 @@
+package engine
+
+import (
+	"cmp"
+
+	"github.com/errand/errand/task"
+)
+
+// enqueue asks for a slot for a blocked or parked task. One that has started
+// before goes ahead of new work; new work takes turns by session.
+func (t *txn) enqueue(r *Record) error {
+	if r.Task.Kind == task.KindGroup {
+		// A group only waits for its steps, so it never needs a slot.
+		return t.apply(r, enqueued{}, parked{Park{Reason: ForTasks}})
+	}
+	if isNew := t.unsaved[r]; !isNew {
+		t.flush() // A new task changes no count, and is then written only once.
+	}
+	queue, err := t.Queue()
+	if err != nil {
+		return err
+	}
+	if !queue.AnyReady && queue.Active < cmp.Or(r.Rules.Slots, t.engine.slots()) && t.engine.running() {
+		return t.apply(r, enqueued{}, started{})
+	}
+	var rank int64
+	if r.Task.StartedAt.IsZero() {
+		if rank, err = t.NextRank(r.Task.SessionID); err != nil {
+			return err
+		}
+	}
+	t.slotFreed = true
+	return t.apply(r, enqueued{rank})
+}
+
+// schedule gives each free slot to the task that is next in line.
+func (t *txn) schedule() error {
+	if !t.slotFreed || !t.engine.running() {
+		return nil
+	}
+	t.flush()
+	queue, err := t.Queue()
+	if err != nil || !queue.AnyReady {
+		return err
+	}
+	slots := t.engine.slots()
+	for active := queue.Active; ; active++ {
+		next, err := t.NextReady(active, slots)
+		if err != nil || next == nil {
+			return err
+		}
+		if err := t.apply(t.own(next), started{}); err != nil {
+			return err
+		}
+		t.flush()
+	}
+}

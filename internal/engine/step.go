@@ -1,0 +1,133 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"strings"
+
+	"github.com/errand/errand/internal/plan"
+	"github.com/errand/errand/internal/text"
+	"github.com/errand/errand/task"
+)
+
+const labelLength = 120
+
+// Step is what a worker stores at once. So a message or a notice counts as
+// delivered exactly when it has become part of the conversation.
+type Step struct {
+	Entries []Entry
+	// Usage is added to the task's, and to that of each task above it.
+	Usage task.Usage
+	// Activity is what the task does next.
+	Activity string
+	// Read lists the messages that Entries hold.
+	Read    []Message
+	Receipt task.Receipt
+}
+
+// Record stores a step.
+func (a *Attempt) Record(ctx context.Context, step Step) error {
+	a.Beat()
+	activity := text.Line(step.Activity, labelLength)
+	items := len(step.Entries) + len(step.Read) + len(step.Receipt.Delivered) + len(step.Receipt.Returned)
+	if items == 0 && step.Usage == (task.Usage{}) && activity == a.Task().Activity {
+		return nil
+	}
+	return a.update(ctx, func(t *txn, r *Record) error {
+		for _, entry := range step.Entries {
+			t.AppendEntry(r.Task.ID, entry)
+		}
+		for _, message := range step.Read {
+			message.Delivery = task.Delivered
+			t.PutMessage(message)
+		}
+		t.confirm(r.Task.ID, step.Receipt)
+		if activity == r.Task.Activity && step.Usage == (task.Usage{}) {
+			return nil
+		}
+		r.Task.Activity = activity
+		if err := t.spend(r, step.Usage); err != nil {
+			return err
+		}
+		t.save(r)
+		t.emit(r, task.EventStep)
+		return nil
+	})
+}
+
+// Transcript returns the conversation since the last entry that opens one.
+func (a *Attempt) Transcript(ctx context.Context) (entries []Entry, err error) {
+	err = a.engine.store.View(ctx, func(reader Reader) error {
+		entries, err = reader.Transcript(a.ID(), false)
+		return err
+	})
+	return entries, err
+}
+
+// Inbox returns the messages that the task has yet to read, oldest first.
+func (a *Attempt) Inbox(ctx context.Context) (unread []Message, err error) {
+	err = a.engine.store.View(ctx, func(reader Reader) error {
+		unread, err = reader.Messages(MessageFilter{TaskID: a.ID(), Pending: true})
+		return err
+	})
+	return unread, err
+}
+
+// ReportProgress records how far the calling task has come.
+func (c *Caller) ReportProgress(ctx context.Context, progress task.Progress) error {
+	if _, err := c.self(); err != nil {
+		return err
+	}
+	if progress.Current < 0 || progress.Total < 0 {
+		return task.Errorf(task.ErrInvalid, "current and total cannot be negative")
+	}
+	progress.Label = text.Line(progress.Label, labelLength)
+	return c.update(ctx, func(t *txn, r *Record) error {
+		r.Task.Progress = &progress
+		t.save(r)
+		t.emit(r, task.EventProgress)
+		t.notify(r, NoticeActivity, r.Recipient)
+		return nil
+	})
+}
+
+// ReportResult records the calling task's structured result, if it fits the
+// task's schema. It becomes part of the turn when that ends.
+func (c *Caller) ReportResult(ctx context.Context, report task.Report) error {
+	a, err := c.self()
+	if err != nil {
+		return err
+	}
+	if report.Result, err = plan.CheckReport(a.Plan.Spec.ResultSchema, report); err != nil {
+		return err
+	}
+	return c.update(ctx, func(t *txn, r *Record) error {
+		r.Reported = true
+		t.save(r)
+		return t.attach(r.Task.ID, reportAttachment, report)
+	})
+}
+
+// Reported is true once this try has reported a result.
+func (a *Attempt) Reported() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.latest.Reported
+}
+
+// RequireResult returns nil if the task needs no structured result or has
+// reported one. Otherwise it takes output for that result, if it can.
+func (a *Attempt) RequireResult(ctx context.Context, output string) error {
+	if a.Plan.Spec.ResultSchema == nil || a.Reported() {
+		return nil
+	}
+	result := json.RawMessage(strings.TrimSpace(output))
+	if !json.Valid(result) {
+		return task.Errorf(task.ErrNoResult, "the task has a result_schema, but reported no result, and its output is not JSON")
+	}
+	err := a.Caller().ReportResult(ctx, task.Report{Result: result})
+	if task.IsKind(err, task.ErrInvalid) {
+		return task.Errorf(task.ErrNoResult, "%v", err)
+	}
+	return err
+}

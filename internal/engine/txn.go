@@ -1,0 +1,207 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/errand/errand/task"
+)
+
+// topicEvents is woken by every event. The other topics are recipients (a task's
+// id or a session's address) and logs.
+const topicEvents = "events"
+
+func logTopic(taskID string) string { return "log:" + taskID }
+
+// txn is the engine's side of a store transaction. It holds one copy of each
+// record that it has read, and writes each changed one back once.
+type txn struct {
+	Tx
+	engine *Engine
+	now    time.Time
+
+	records map[string]*Record
+	// unsaved holds the records to write; true marks those that are new.
+	unsaved map[*Record]bool
+	changed []*Record
+	topics  []string
+	// slotFreed asks for the scheduler to run before the commit.
+	slotFreed bool
+}
+
+// update runs write in a transaction. Whatever it changed, its events, and the
+// start of the tasks that it made room for all commit together.
+func (e *Engine) update(ctx context.Context, write func(*txn) error) error {
+	return e.store.Update(ctx, func(tx Tx) error {
+		t := &txn{Tx: tx, engine: e, now: now(), records: map[string]*Record{}, unsaved: map[*Record]bool{}}
+		if err := write(t); err != nil {
+			return err
+		}
+		if err := t.schedule(); err != nil {
+			return err
+		}
+		t.flush()
+		tx.AfterCommit(func() {
+			for _, r := range t.changed {
+				e.dispatch(r)
+			}
+			e.hub.Wake(t.topics...)
+		})
+		return nil
+	})
+}
+
+func now() time.Time { return time.Now().UTC().Truncate(time.Microsecond) }
+
+func newID(prefix string) string { return prefix + "_" + ulid.Make().String() }
+
+// Tasks answers from the transaction's own copies.
+func (t *txn) Tasks(filter Filter) ([]*Record, error) {
+	if own := t.records[filter.ID]; own != nil && filter == (Filter{ID: filter.ID}) {
+		return []*Record{own}, nil
+	}
+	if filter.ID == "" {
+		t.flush()
+	}
+	found, err := t.Tx.Tasks(filter)
+	for i, r := range found {
+		found[i] = t.own(r)
+	}
+	return found, err
+}
+
+// Count sees the transaction's changes.
+func (t *txn) Count(filter Filter) (int, error) {
+	t.flush()
+	return t.Tx.Count(filter)
+}
+
+func (t *txn) own(r *Record) *Record {
+	if t.records[r.Task.ID] == nil {
+		t.records[r.Task.ID] = r
+	}
+	return t.records[r.Task.ID]
+}
+
+func (t *txn) insert(r *Record) {
+	t.save(t.own(r))
+	t.unsaved[r] = true
+}
+
+// save marks a record as changed.
+func (t *txn) save(r *Record) {
+	if _, marked := t.unsaved[r]; !marked {
+		t.unsaved[r] = false
+		t.changed = append(t.changed, r)
+	}
+}
+
+func (t *txn) flush() {
+	for r, isNew := range t.unsaved {
+		if isNew {
+			t.InsertTask(r)
+		} else {
+			t.UpdateTask(r)
+		}
+	}
+	clear(t.unsaved)
+}
+
+// apply takes a record through changes, and logs one event for them all if the
+// task looks different afterwards.
+func (t *txn) apply(r *Record, changes ...change) error {
+	before := *r
+	for _, c := range changes {
+		next, err := transition(*r, c, t.now)
+		if err != nil {
+			return err
+		}
+		*r = next
+	}
+	t.save(r)
+	t.slotFreed = t.slotFreed || before.Stage == Active && r.Stage != Active
+	t.wake(r.Task.ID)
+	was, is := before.Task, r.Task
+	if was.State != is.State || was.StateDetail != is.StateDetail || was.Turn != is.Turn || was.Attempt != is.Attempt {
+		t.emit(r, task.EventState)
+	}
+	return nil
+}
+
+func (t *txn) emit(r *Record, kind task.EventType) {
+	t.AppendEvent(r, task.Event{Type: kind, At: t.now, TaskID: r.Task.ID, Task: r.Task.Row()})
+	t.wake(topicEvents)
+}
+
+func (t *txn) wake(topics ...string) { t.topics = append(t.topics, topics...) }
+
+func (t *txn) attach(taskID, name string, value any) error {
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		return fmt.Errorf("encode %s: %w", name, err)
+	}
+	t.Attach(taskID, name, encoded)
+	return nil
+}
+
+// attachment decodes a task's named value into target, and reports whether there is one.
+func attachment(reader Reader, taskID, name string, target any) (bool, error) {
+	encoded, err := reader.Attachment(taskID, name)
+	if err != nil || encoded == nil {
+		return false, err
+	}
+	if err := json.Unmarshal(encoded, target); err != nil {
+		return false, fmt.Errorf("decode %s of task %s: %w", name, taskID, err)
+	}
+	return true, nil
+}
+
+// first returns the newest record that matches, or nil.
+func first(reader Reader, filter Filter) (*Record, error) {
+	if filter.ID == "" {
+		filter.Limit = 1
+	}
+	found, err := reader.Tasks(filter)
+	if err != nil || len(found) == 0 {
+		return nil, err
+	}
+	return found[0], nil
+}
+
+func exists(reader Reader, filter Filter) (bool, error) {
+	filter.Limit = 1
+	count, err := reader.Count(filter)
+	return count > 0, err
+}
+
+func load(reader Reader, id string) (*Record, error) {
+	r, err := first(reader, Filter{ID: id})
+	if r == nil && err == nil {
+		return nil, task.Errorf(task.ErrNotFound, "task %s no longer exists", id)
+	}
+	return r, err
+}
+
+// lineage returns r and then each task above it, from the nearest up.
+func lineage(reader Reader, r *Record) ([]*Record, error) {
+	line := []*Record{r}
+	for _, id := range slices.Backward(r.ancestors()) {
+		ancestor, err := load(reader, id)
+		if err != nil {
+			return nil, err
+		}
+		line = append(line, ancestor)
+	}
+	return line, nil
+}
+
+func firstLines(s string) string {
+	lines := strings.SplitN(strings.TrimSpace(s), "\n", 4)
+	return strings.TrimSpace(strings.Join(lines[:min(3, len(lines))], "\n"))
+}

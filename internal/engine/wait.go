@@ -1,0 +1,253 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/errand/errand/task"
+)
+
+const (
+	maxNoticesInReply = 500
+	// maxWaitSeconds keeps a huge time-out from overflowing a duration.
+	maxWaitSeconds = 1e9
+)
+
+// Wait returns when the named tasks have ended or one of them, or a task below
+// them, asks for input. With none named it returns the caller's undelivered
+// notices, or waits for the next if anything is outstanding. A task that waits is
+// parked, and a message for it ends an agent's wait as a time-out would.
+func (c *Caller) Wait(ctx context.Context, req task.WaitRequest) (task.WaitReply, error) {
+	// Whoever may start a task must be able to hear of its end.
+	if err := c.may("wait_task"); err != nil && c.may("delegate") != nil {
+		return task.WaitReply{}, err
+	}
+	if len(req.Tasks) > task.MaxPlanSteps {
+		return task.WaitReply{}, task.Errorf(task.ErrTooLarge, "a wait names at most %d tasks", task.MaxPlanSteps)
+	}
+	patience := ctx
+	if seconds := req.TimeoutSeconds; seconds != nil {
+		if *seconds < 0 {
+			return task.WaitReply{}, task.Errorf(task.ErrInvalid, "timeout_seconds cannot be negative")
+		}
+		var stop context.CancelFunc
+		patience, stop = context.WithTimeoutCause(ctx, time.Duration(min(*seconds, maxWaitSeconds)*float64(time.Second)), errWaitOver)
+		defer stop()
+	}
+	w := &waiter{Caller: c, req: req, reply: task.WaitReply{Tasks: []task.Task{}}}
+	if err := c.engine.store.View(ctx, w.resolve); err != nil {
+		return task.WaitReply{}, err
+	}
+	var err error
+	if c.Attempt == nil {
+		err = c.engine.until(patience, w.topics(), w.collect)
+	} else {
+		err = w.waitParked(ctx, patience)
+	}
+	if errors.Is(err, errWaitOver) {
+		err = c.engine.store.View(ctx, w.timeOut)
+	}
+	return w.reply, err
+}
+
+var errWaitOver = errors.New("the wait timed out")
+
+type waiter struct {
+	*Caller
+	req   task.WaitRequest
+	ids   []string
+	reply task.WaitReply
+}
+
+func (w *waiter) resolve(reader Reader) error {
+	for _, ref := range w.req.Tasks {
+		r, err := w.findOther(reader, ref)
+		if err != nil {
+			return err
+		}
+		if !slices.Contains(w.ids, r.Task.ID) {
+			w.ids = append(w.ids, r.Task.ID)
+		}
+	}
+	return nil
+}
+
+func (w *waiter) topics() []string { return append([]string{w.address()}, w.ids...) }
+
+// waitParked is the wait of a task. It collects only while it holds its slot, so
+// that no notice is claimed for as long as the task stands in line for one.
+func (w *waiter) waitParked(ctx, patience context.Context) error {
+	a := w.Attempt
+	if err := a.passQuestionsUp(ctx); err != nil {
+		return err
+	}
+	for {
+		var done bool
+		err := w.engine.store.View(ctx, func(reader Reader) (err error) {
+			done, err = w.collect(reader)
+			return err
+		})
+		if done || err != nil {
+			return err
+		}
+		if patience.Err() != nil {
+			return context.Cause(patience)
+		}
+		err = a.park(ctx, Park{Reason: ForTasks, Detail: "waiting for the tasks that it started"}, func() error {
+			return w.engine.until(patience, w.topics(), func(reader Reader) (bool, error) {
+				if settled, err := w.settled(reader); settled || err != nil {
+					return settled, err
+				}
+				mail, err := hasMail(reader, a.ID())
+				if mail {
+					err = errWaitOver
+				}
+				return false, err
+			})
+		})
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func hasMail(reader Reader, taskID string) (bool, error) {
+	unread, err := reader.Messages(MessageFilter{TaskID: taskID, Pending: true, Last: 1})
+	return len(unread) > 0, err
+}
+
+// settled reports whether collect would succeed.
+func (w *waiter) settled(reader Reader) (bool, error) {
+	if len(w.ids) == 0 {
+		_, settled, err := w.freeNotices(reader)
+		return settled, err
+	}
+	_, settled, err := w.named(reader)
+	return settled, err
+}
+
+// collect fills in the reply, if the wait is over.
+func (w *waiter) collect(reader Reader) (bool, error) {
+	if len(w.ids) == 0 {
+		return w.collectNotices(reader)
+	}
+	records, settled, err := w.named(reader)
+	if !settled || err != nil {
+		return false, err
+	}
+	for _, r := range records {
+		shown := r.Task.Row()
+		if r.Stage == Done || r.Task.InputRequest != nil {
+			if shown, err = w.engine.view(reader, r, r.Task.Turn); err == nil {
+				err = w.carry(reader, &shown)
+			}
+		}
+		if err != nil {
+			return false, err
+		}
+		w.reply.Tasks = append(w.reply.Tasks, shown)
+	}
+	return true, nil
+}
+
+// named returns the named tasks and then those below them that ask, and whether
+// that ends the wait.
+func (w *waiter) named(reader Reader) (records []*Record, settled bool, err error) {
+	var below []*Record
+	ended := 0
+	for _, id := range w.ids {
+		r, err := load(reader, id)
+		if err != nil {
+			return nil, false, err
+		}
+		records = append(records, r)
+		if r.Stage == Done {
+			ended++
+			continue
+		}
+		settled = settled || w.hears(r)
+		if r.hasChildren() {
+			askers, err := reader.Tasks(Filter{Below: r.Path, State: task.AwaitingInput})
+			if err != nil {
+				return nil, false, err
+			}
+			for _, asker := range slices.Backward(askers) {
+				listed := slices.ContainsFunc(below, func(r *Record) bool { return r.Task.ID == asker.Task.ID })
+				if w.hears(asker) && !listed && !slices.Contains(w.ids, asker.Task.ID) {
+					below = append(below, asker)
+				}
+			}
+		}
+	}
+	settled = settled || len(below) > 0 || ended == len(w.ids) || w.req.Any && ended > 0
+	return append(records, below...), settled, nil
+}
+
+// hears reports whether r has a question that ends this wait.
+func (w *waiter) hears(r *Record) bool {
+	switch {
+	case r.Task.InputRequest == nil:
+		return false
+	case r.AskedOf == w.address():
+		return true
+	case w.Attempt != nil && w.Attempt.first.Task.Kind == task.KindAgent:
+		// An agent is not woken again and again by a question that has gone past it.
+		if isSession(r.AskedOf) || slices.Contains(w.Attempt.first.ancestors(), r.AskedOf) {
+			return false
+		}
+	}
+	return !w.req.Foreground || isSession(r.AskedOf)
+}
+
+// freeNotices returns the caller's notices that no other reply is carrying, and
+// whether the wait is over: there are some, or none can come.
+func (w *waiter) freeNotices(reader Reader) (free []Notice, settled bool, err error) {
+	notices, err := reader.Notices(NoticeFilter{Recipient: w.address(), Limit: maxNoticesInReply})
+	if err != nil {
+		return nil, false, err
+	}
+	if len(notices) > 0 {
+		free = slices.DeleteFunc(notices, func(notice Notice) bool { return w.engine.claims.held(notice.ID) })
+		return free, len(free) > 0, nil
+	}
+	outstanding, err := exists(reader, Filter{Recipient: w.address(), Unfinished: true, Noticed: true})
+	return nil, !outstanding, err
+}
+
+func (w *waiter) collectNotices(reader Reader) (bool, error) {
+	free, settled, err := w.freeNotices(reader)
+	if err != nil || len(free) == 0 {
+		return settled, err
+	}
+	for _, notice := range free {
+		if !w.engine.claim(notice) {
+			continue
+		}
+		r, err := load(reader, notice.TaskID)
+		if err != nil {
+			return false, err
+		}
+		shown, err := w.engine.view(reader, r, notice.Turn)
+		if err != nil {
+			return false, err
+		}
+		shown.NoticeID = notice.ID
+		w.reply.Tasks = append(w.reply.Tasks, shown)
+	}
+	return len(w.reply.Tasks) > 0, nil
+}
+
+// timeOut fills in the reply of a wait that ran out. It delivers nothing.
+func (w *waiter) timeOut(reader Reader) error {
+	w.reply.TimedOut = true
+	for _, id := range w.ids {
+		r, err := load(reader, id)
+		if err != nil {
+			return err
+		}
+		w.reply.Tasks = append(w.reply.Tasks, r.Task.Row())
+	}
+	return nil
+}

@@ -1,0 +1,112 @@
+package plan
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/errand/errand/internal/proc"
+	"github.com/errand/errand/task"
+)
+
+// dir is what the caller's relative paths start from, or "".
+func (c Caller) dir() string {
+	if c.Dir == "" && c.Parent != nil {
+		return c.Parent.Dir
+	}
+	return c.Dir
+}
+
+// locate decides where the task works, and reads the settings that hold there.
+func (d *draft) locate() (err error) {
+	dir := d.Spec.Cwd
+	if home := d.caller.Env.Get("HOME"); home != "" && (dir == "~" || strings.HasPrefix(dir, "~/")) {
+		dir = home + dir[1:]
+	}
+	if !filepath.IsAbs(dir) {
+		dir = filepath.Join(d.caller.dir(), dir)
+	}
+	if !filepath.IsAbs(dir) {
+		return invalid("cwd must be an absolute path, since the caller's own directory is not known")
+	}
+	if d.Spec.Cwd, err = realDir(dir); err != nil {
+		return err
+	}
+	if parent := d.caller.Parent; parent != nil && parent.Plan.Spec.Access != task.AccessFull && !inside(parent.Dir, d.Spec.Cwd) {
+		return task.Errorf(task.ErrForbidden, "a sandboxed task's children work inside its directory, %s, and %s is not. Do not try again", parent.Dir, d.Spec.Cwd)
+	}
+	d.settings, err = d.planner.settings.Load(d.caller.Env, d.Spec.Cwd)
+	return err
+}
+
+func realDir(dir string) (string, error) {
+	info, err := os.Stat(dir)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return "", invalid("cwd: %s does not exist", dir)
+	case err != nil:
+		return "", invalid("cwd: %v", err)
+	case !info.IsDir():
+		return "", invalid("cwd: %s is not a directory", dir)
+	}
+	return filepath.EvalSymlinks(dir)
+}
+
+func inside(dir, path string) bool {
+	relative, err := filepath.Rel(dir, path)
+	return err == nil && filepath.IsLocal(relative)
+}
+
+// Ceiling is the most access that the caller may use.
+func (p *Planner) Ceiling(caller Caller) (task.Access, error) {
+	switch {
+	case caller.Parent != nil:
+		return caller.Parent.Plan.Spec.Access, nil
+	case caller.Via != task.ViaMCP:
+		return task.AccessFull, nil
+	}
+	settings, err := p.settingsOf(caller)
+	if err != nil {
+		return "", err
+	}
+	return settings.Limits.MCPAccess, nil
+}
+
+// grantAccess gives the task what it asks for, or its default, if the caller has as much.
+func (d *draft) grantAccess() error {
+	ceiling, err := d.planner.Ceiling(d.caller)
+	if err != nil {
+		return err
+	}
+	parent := d.caller.Parent
+	usual := task.AccessWrite
+	if d.Kind == task.KindCommand && d.caller.Via == task.ViaCLI && parent == nil {
+		usual = task.AccessFull
+	}
+	d.Spec.Access = cmp.Or(d.Spec.Access, usual.AtMost(ceiling))
+	switch exceeds := d.Spec.Access.Exceeds(ceiling); {
+	case exceeds && parent != nil:
+		return task.Errorf(task.ErrForbidden, "this task has %s access, and cannot give %s. Do not try again", ceiling, d.Spec.Access)
+	case exceeds:
+		return task.Errorf(task.ErrForbidden, "a host may ask for at most %s access (limits.mcp_access), not %s. Do not try again", ceiling, d.Spec.Access)
+	}
+	d.Writable = d.settings.Workspace.Writable
+	if parent != nil && parent.Plan.Spec.Access != task.AccessFull {
+		d.Writable = slices.DeleteFunc(slices.Clone(d.Writable), func(path string) bool { return !slices.Contains(parent.Plan.Writable, path) })
+	}
+	return nil
+}
+
+func (d *draft) noteSandbox() error {
+	if d.Spec.Access == task.AccessFull {
+		return nil
+	}
+	if problem := proc.SandboxProblem(); problem != nil {
+		d.Warnings = append(d.Warnings, "its commands run with no sandbox: "+problem.Error())
+	}
+	return nil
+}

@@ -1,0 +1,41 @@
+package plan
+
+import (
+	"cmp"
+
+	"github.com/errand/errand/internal/catalog"
+	"github.com/errand/errand/internal/text"
+	"github.com/errand/errand/task"
+)
+
+// Builtin is the harness that is Errand's own agent.
+const Builtin = "builtin"
+
+// assignAgent resolves the definition, models and tools of an agent task.
+func (d *draft) assignAgent() error {
+	spec := &d.Spec
+	if spec.Harness = cmp.Or(spec.Harness, d.settings.DefaultHarness, Builtin); spec.Harness != Builtin {
+		return invalid("%s", text.Unknown("harness", spec.Harness, []string{Builtin}))
+	}
+	request := catalog.Request{Agent: spec.Agent, Category: spec.Category, Model: spec.Model, Skills: spec.Skills, Phase: spec.Phase}
+	if parent := d.caller.Parent; parent != nil {
+		request.Inherited = parent.Models
+	}
+	assigned, err := d.planner.catalog.Resolve(d.settings, d.caller.Env, spec.Cwd, request)
+	if err != nil {
+		return err
+	}
+	if !d.Tools.AllowsAgent(assigned.Agent) {
+		return task.Errorf(task.ErrForbidden, "this task may not start the agent %q; list_agents shows those that it may. Do not try again", assigned.Agent)
+	}
+	spec.Agent, spec.Category = assigned.Agent, assigned.Category
+	if assigned.Access != "" {
+		spec.Access = spec.Access.AtMost(assigned.Access)
+	}
+	d.Role, d.Tools, d.Warnings = assigned.Prompt, assigned.Tools.Within(d.Tools), append(d.Warnings, assigned.Notes...)
+	d.Rules.Models, d.Rules.Timeout = assigned.Models, cmp.Or(d.Rules.Timeout, assigned.Timeout)
+	if assigned.MaxSteps > 0 {
+		d.Rules.Limits.MaxSteps = min(d.Rules.Limits.MaxSteps, assigned.MaxSteps)
+	}
+	return nil
+}

@@ -1,0 +1,127 @@
+// Package plan turns what a caller asks for into what will run. It checks a spec
+// whole and resolves it by the caller's settings, so that a stored task depends on
+// no file that may change under it.
+package plan
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"github.com/errand/errand/internal/catalog"
+	"github.com/errand/errand/internal/config"
+	"github.com/errand/errand/internal/provider"
+	"github.com/errand/errand/internal/text"
+	"github.com/errand/errand/task"
+)
+
+// IDPrefix starts every task's id, and no name.
+const IDPrefix = "task_"
+
+const titleLength = 60
+
+// Caller is who asks.
+type Caller struct {
+	Dir string
+	Env config.Env
+	Via task.Via
+	// Parent is set for a caller inside a task.
+	Parent *Parent
+}
+
+// Parent is the task that a new one will be below, and may not exceed.
+type Parent struct {
+	Plan *Plan
+	// Models are those that it uses now.
+	Models []provider.Model
+	// Dir is where it works.
+	Dir string
+}
+
+// Plan is a resolved spec. It is stored once, and holds no secret.
+type Plan struct {
+	// Spec has its defaults filled in.
+	Spec  task.Spec `json:"spec"`
+	Kind  task.Kind `json:"kind"`
+	Rules Rules     `json:"rules"`
+	// Role is what an agent's definition, category and skills tell it.
+	Role  string          `json:"role,omitempty"`
+	Tools catalog.ToolSet `json:"tools,omitzero"`
+	// HiddenEnv names the variables that hold the keys of the agents above.
+	HiddenEnv []string `json:"hidden_env,omitempty"`
+	// Writable lists what a sandboxed worker may change beside its workspace.
+	Writable []string `json:"writable,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+	// Steps are a group's children. Each is stored with its own task.
+	Steps []Plan `json:"-"`
+}
+
+// Rules is the part of a plan that the engine enforces.
+type Rules struct {
+	// Models are an agent's, in the order tried.
+	Models []provider.Model `json:"models,omitempty"`
+	Limits config.Limits    `json:"limits"`
+	// Slots is the project's own cap on working tasks. Zero follows the user's.
+	Slots int `json:"slots,omitempty"`
+	// Timeout is zero for none.
+	Timeout    time.Duration `json:"timeout,omitempty"`
+	Wake       task.Wake     `json:"wake,omitempty"`
+	Unattended bool          `json:"unattended,omitempty"`
+	Retries    int           `json:"retries,omitempty"`
+	// RetryOnlyPassing spends Retries only on failures that may pass.
+	RetryOnlyPassing bool    `json:"retry_only_passing,omitempty"`
+	BudgetUSD        float64 `json:"budget_usd,omitempty"`
+	BudgetTokens     int64   `json:"budget_tokens,omitempty"`
+	// WaitsFor is what a step shows until its group releases it.
+	WaitsFor string `json:"waits_for,omitempty"`
+}
+
+// Task returns the fields of a task that its plan decides.
+func (p *Plan) Task() task.Task {
+	spec := p.Spec
+	return task.Task{
+		Name: spec.Name, Kind: p.Kind, Agent: spec.Agent, Category: spec.Category, Harness: spec.Harness,
+		Access: spec.Access, Cwd: spec.Cwd, Warnings: p.Warnings,
+		DisplayName: cmp.Or(text.Line(spec.Description, 2*titleLength), text.Line(spec.Prompt+spec.Command, titleLength)),
+	}
+}
+
+// Size counts the tasks that the plan makes.
+func (p *Plan) Size() int {
+	size := 1
+	for i := range p.Steps {
+		size += p.Steps[i].Size()
+	}
+	return size
+}
+
+// AllModels lists the models of the task and of its steps.
+func (p *Plan) AllModels() []provider.Model {
+	models := append([]provider.Model(nil), p.Rules.Models...)
+	for i := range p.Steps {
+		models = append(models, p.Steps[i].AllModels()...)
+	}
+	return models
+}
+
+var accessNotes = map[task.Access]string{
+	task.AccessRead:  "You may read and run commands, but not change the workspace.",
+	task.AccessAsk:   "Each change and each command waits for approval, so make few and make them count.",
+	task.AccessWrite: "You may change files inside the working directory, and nowhere else.",
+}
+
+// Briefing is what an agent is told beside its prompt, on any harness.
+func (p *Plan) Briefing() string {
+	parts := []string{p.Role, accessNotes[p.Spec.Access]}
+	if p.Rules.Unattended {
+		parts = append(parts, "Nobody will answer a question. Decide for yourself, and state your assumptions.")
+	}
+	if schema := p.Spec.ResultSchema; schema != nil {
+		parts = append(parts, "Before you finish, call report_result with a result that fits this JSON Schema:\n"+string(schema))
+	}
+	return text.Paragraphs(parts...)
+}
+
+func invalid(format string, args ...any) error { return task.Errorf(task.ErrInvalid, format, args...) }
+
+func blank(s string) bool { return strings.TrimSpace(s) == "" }

@@ -1,0 +1,89 @@
+package plan
+
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/errand/errand/internal/text"
+	"github.com/errand/errand/task"
+)
+
+const (
+	maxArtifacts     = 100
+	maxArtifactBytes = 4 << 10
+	maxFaultBytes    = 2 << 10
+)
+
+func checkSchema(schema json.RawMessage) error {
+	if schema == nil {
+		return nil
+	}
+	_, err := compile(schema)
+	return err
+}
+
+// compile has no loader, so a schema cannot make the daemon fetch anything.
+func compile(source json.RawMessage) (*jsonschema.Resolved, error) {
+	var schema jsonschema.Schema
+	if err := json.Unmarshal(source, &schema); err != nil {
+		return nil, invalid("result_schema is not a JSON Schema: %v", err)
+	}
+	types := []string{"object", "array", "string", "number", "integer", "boolean", "null"}
+	if schema.Type != "" && !slices.Contains(types, schema.Type) {
+		return nil, invalid("result_schema: %s", text.Unknown("type", schema.Type, types))
+	}
+	resolved, err := schema.Resolve(nil)
+	if err != nil {
+		return nil, invalid("result_schema: %v", err)
+	}
+	return resolved, nil
+}
+
+// CheckReport returns a report's result in compact form, or an error that tells
+// its author what to mend. The schema may be nil.
+func CheckReport(schema json.RawMessage, report task.Report) (json.RawMessage, error) {
+	if err := checkArtifacts(report.Artifacts); err != nil {
+		return nil, err
+	}
+	switch {
+	case len(report.Result) > task.MaxTextBytes:
+		return nil, task.Errorf(task.ErrTooLarge, "the result is over the limit of 1 MiB; write the bulk to a file and name it as an artifact")
+	case report.Result == nil && schema == nil:
+		return nil, nil
+	case report.Result == nil:
+		return nil, invalid("result is required: the task has a result_schema")
+	}
+	var value any
+	var compact bytes.Buffer
+	if json.Unmarshal(report.Result, &value) != nil || json.Compact(&compact, report.Result) != nil {
+		return nil, invalid("the result is not JSON")
+	}
+	if schema != nil {
+		resolved, err := compile(schema)
+		if err != nil {
+			return nil, err
+		}
+		if err := resolved.Validate(value); err != nil {
+			return nil, invalid("the result does not fit the task's result_schema: %s", text.Clip(err.Error(), maxFaultBytes))
+		}
+	}
+	return compact.Bytes(), nil
+}
+
+func checkArtifacts(artifacts []task.Artifact) error {
+	if len(artifacts) > maxArtifacts {
+		return task.Errorf(task.ErrTooLarge, "a result has at most %d artifacts", maxArtifacts)
+	}
+	for i, artifact := range artifacts {
+		switch {
+		case blank(artifact.Name) || (artifact.Path == "") == (artifact.URL == ""):
+			return invalid("artifacts[%d] needs a name, and either a path or a url", i)
+		case len(artifact.Name)+len(artifact.Path)+len(artifact.URL) > maxArtifactBytes:
+			return task.Errorf(task.ErrTooLarge, "artifacts[%d] is over the limit of 4 KiB", i)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,57 @@
+package store
+
+import (
+	"cmp"
+	"database/sql"
+	"encoding/json"
+	"strconv"
+	"strings"
+
+	"github.com/errand/errand/internal/engine"
+	"github.com/errand/errand/task"
+)
+
+func (t *tx) Events(f engine.EventFilter) ([]task.Event, error) {
+	after, err := strconv.ParseUint(cmp.Or(f.After, "0"), 10, 63)
+	if err != nil {
+		return nil, task.Errorf(task.ErrInvalid, "the cursor is not one that an event gave")
+	}
+	w := &where{}
+	w.when(true, "seq > ?", int64(after))
+	w.equal("session", f.Session)
+	root, _, _ := strings.Cut(f.Path, "/")
+	w.when(f.Path != "", "root = ? AND path >= ? AND path < ?", root, f.Path, pathEnd(f.Path))
+	query := "SELECT seq, event FROM events" + w.String() + " ORDER BY seq" + w.limit(f.Limit)
+	return rows(t, query, w.args, func(row *sql.Rows, event *task.Event) error {
+		var cursor string
+		var document sql.RawBytes
+		if err := row.Scan(&cursor, &document); err != nil {
+			return err
+		}
+		err := json.Unmarshal(document, event)
+		event.Cursor = cursor
+		return err
+	})
+}
+
+func (t *tx) LastCursor() (string, error) {
+	cursor, err := scalar[string](t, `SELECT seq FROM sqlite_sequence WHERE name = 'events'`)
+	return cmp.Or(cursor, "0"), err
+}
+
+func (t *tx) AppendEvent(r *engine.Record, event task.Event) {
+	t.write(`INSERT INTO events (root, path, session, event) VALUES (?, ?, ?, ?)`, r.RootID(), r.Path, r.Task.SessionID, t.document(event))
+}
+
+func (t *tx) Transcript(taskID string, all bool) ([]engine.Entry, error) {
+	w := &where{}
+	w.equal("task_id", taskID)
+	w.when(!all, "seq >= coalesce((SELECT seq FROM entries WHERE task_id = ? AND opens ORDER BY seq DESC LIMIT 1), 0)", taskID)
+	return rows(t, "SELECT opens, data FROM entries"+w.String()+" ORDER BY seq", w.args, func(row *sql.Rows, entry *engine.Entry) error {
+		return row.Scan(&entry.Opens, (*[]byte)(&entry.Data))
+	})
+}
+
+func (t *tx) AppendEntry(taskID string, entry engine.Entry) {
+	t.write(`INSERT INTO entries (task_id, opens, data) VALUES (?, ?, ?)`, taskID, entry.Opens, string(entry.Data))
+}

@@ -1,0 +1,92 @@
+-- A record is one JSON document. The other columns repeat what queries select by.
+
+-- +goose Up
+CREATE TABLE tasks (
+    id         TEXT NOT NULL PRIMARY KEY,
+    session    TEXT NOT NULL,
+    name       TEXT NOT NULL,
+    parent     TEXT NOT NULL,
+    path       TEXT NOT NULL,
+    key        TEXT NOT NULL,
+    kind       TEXT NOT NULL,
+    state      TEXT NOT NULL,
+    stage      TEXT NOT NULL,
+    recipient  TEXT NOT NULL,
+    noticed    BOOLEAN NOT NULL,
+    rank       BIGINT NOT NULL,
+    slots      INTEGER NOT NULL,
+    ended_at   BIGINT NOT NULL,
+    record     TEXT NOT NULL
+);
+CREATE INDEX tasks_session ON tasks (session, id);
+CREATE INDEX tasks_name ON tasks (name, id);
+CREATE UNIQUE INDEX tasks_key ON tasks (session, parent, key) WHERE key <> '';
+CREATE INDEX tasks_parent ON tasks (parent, id) WHERE parent <> '';
+CREATE INDEX tasks_path ON tasks (path) WHERE parent <> '';
+-- These hold only unfinished tasks, so history does not slow scheduling or a start.
+CREATE INDEX tasks_stage ON tasks (stage, rank, id) WHERE stage <> 'done';
+CREATE INDEX tasks_recipient ON tasks (recipient, id) WHERE stage <> 'done';
+CREATE INDEX tasks_ready ON tasks (session, rank) WHERE stage = 'ready';
+CREATE INDEX tasks_own_slots ON tasks (slots) WHERE stage = 'ready' AND slots > 0;
+CREATE INDEX tasks_asking ON tasks (path) WHERE state = 'awaiting_input';
+
+CREATE TABLE attachments (
+    task_id TEXT NOT NULL,
+    name    TEXT NOT NULL,
+    value   TEXT NOT NULL,
+    PRIMARY KEY (task_id, name)
+);
+
+-- AUTOINCREMENT keeps a cursor valid after the newest events have been removed.
+CREATE TABLE events (
+    seq     INTEGER PRIMARY KEY AUTOINCREMENT,
+    root    TEXT NOT NULL,
+    path    TEXT NOT NULL,
+    session TEXT NOT NULL,
+    event   TEXT NOT NULL
+);
+CREATE INDEX events_root ON events (root, seq);
+
+CREATE TABLE notices (
+    seq       INTEGER PRIMARY KEY,
+    id        TEXT NOT NULL UNIQUE,
+    recipient TEXT NOT NULL,
+    kind      TEXT NOT NULL,
+    task_id   TEXT NOT NULL,
+    turn      INTEGER NOT NULL
+);
+CREATE INDEX notices_recipient ON notices (recipient, seq);
+CREATE INDEX notices_task ON notices (task_id);
+
+CREATE TABLE messages (
+    seq         INTEGER PRIMARY KEY,
+    id          TEXT NOT NULL UNIQUE,
+    task_id     TEXT NOT NULL,
+    key         TEXT NOT NULL,
+    in_reply_to TEXT NOT NULL,
+    pending     BOOLEAN NOT NULL,
+    message     TEXT NOT NULL
+);
+CREATE INDEX messages_task ON messages (task_id, seq);
+CREATE INDEX messages_pending ON messages (task_id, seq) WHERE pending;
+
+CREATE TABLE entries (
+    seq     INTEGER PRIMARY KEY,
+    task_id TEXT NOT NULL,
+    opens   BOOLEAN NOT NULL,
+    data    TEXT NOT NULL
+);
+CREATE INDEX entries_task ON entries (task_id, seq, opens);
+
+CREATE TABLE holds (
+    key    TEXT NOT NULL PRIMARY KEY,
+    until  BIGINT NOT NULL,
+    reason TEXT NOT NULL
+);
+
+CREATE TABLE tickets (
+    seq      INTEGER PRIMARY KEY,
+    task_id  TEXT NOT NULL UNIQUE,
+    provider TEXT NOT NULL,
+    ticket   TEXT NOT NULL
+);

@@ -1,0 +1,143 @@
+package store
+
+import (
+	"database/sql"
+	"encoding/json"
+
+	"github.com/errand/errand/internal/engine"
+	"github.com/errand/errand/task"
+)
+
+// selectTasks returns the table and condition of a filter. It names the index, so
+// that the cost of a query does not hang on the planner's statistics.
+func selectTasks(f engine.Filter) (string, *where) {
+	w := &where{}
+	w.equal("id", f.ID)
+	w.equal("session", f.Session)
+	w.equal("name", f.Name)
+	w.equal("recipient", f.Recipient)
+	w.equal("kind", string(f.Kind))
+	asking := f.State == task.AwaitingInput
+	// Unary plus keeps a bound value from being tried against the partial indexes.
+	w.when(f.State != "" && !asking, "+state = ?", string(f.State))
+	w.when(asking, "state = 'awaiting_input'")
+	w.when(f.Key != "", "key <> '' AND key = ? AND parent = ?", f.Key, f.Parent)
+	w.when(f.Key == "" && f.Parent != "", "parent <> '' AND parent = ?", f.Parent)
+	w.when(f.Below != "", "parent <> '' AND path > ? AND path < ?", f.Below, pathEnd(f.Below))
+	unfinished := f.Unfinished || f.State != "" && !f.State.Ended()
+	w.when(unfinished, "stage <> 'done'")
+	w.when(f.Noticed, "noticed")
+	w.when(!f.EndedBefore.IsZero(), "parent = '' AND stage = 'done' AND ended_at < ?", f.EndedBefore.UnixMicro())
+	w.when(f.Before != "", "id < ?", f.Before)
+
+	var index string
+	switch {
+	case f.ID != "":
+	case f.Key != "" && f.Session != "":
+		index = "tasks_key"
+	case f.Name != "":
+		index = "tasks_name"
+	case asking:
+		index = "tasks_asking"
+	case f.Parent != "" && f.Key == "":
+		index = "tasks_parent"
+	case f.Below != "":
+		index = "tasks_path"
+	case unfinished && f.Recipient != "":
+		index = "tasks_recipient"
+	case unfinished:
+		index = "tasks_stage"
+	case f.Session != "":
+		index = "tasks_session"
+	}
+	if index == "" {
+		return " FROM tasks" + w.String(), w
+	}
+	return " FROM tasks INDEXED BY " + index + w.String(), w
+}
+
+func (t *tx) Tasks(f engine.Filter) ([]*engine.Record, error) {
+	from, w := selectTasks(f)
+	query := "SELECT record" + from + " ORDER BY id DESC" + w.limit(f.Limit)
+	return documents[*engine.Record](t, query, w.args...)
+}
+
+func (t *tx) Count(f engine.Filter) (int, error) {
+	from, w := selectTasks(f)
+	query := "SELECT count(*) FROM (SELECT 1" + from + w.limit(f.Limit) + ")"
+	return scalar[int](t, query, w.args...)
+}
+
+const byStage = " FROM tasks INDEXED BY tasks_stage WHERE stage <> 'done' AND stage = "
+
+func (t *tx) Queue() (engine.Queue, error) {
+	queues, err := rows(t, "SELECT (SELECT count(*)"+byStage+"'active'), EXISTS (SELECT 1"+byStage+"'ready')", nil,
+		func(row *sql.Rows, queue *engine.Queue) error { return row.Scan(&queue.Active, &queue.AnyReady) })
+	if err != nil {
+		return engine.Queue{}, err
+	}
+	return queues[0], nil
+}
+
+func (t *tx) NextReady(active, slots int) (*engine.Record, error) {
+	from := byStage + "'ready' AND (slots = 0 OR slots > ?)"
+	if active >= slots {
+		from = " FROM tasks INDEXED BY tasks_own_slots WHERE stage = 'ready' AND slots > 0 AND slots > ? + 0"
+	}
+	next, err := documents[*engine.Record](t, "SELECT record"+from+" ORDER BY rank, id LIMIT 1", active)
+	if len(next) == 0 {
+		return nil, err
+	}
+	return next[0], nil
+}
+
+func (t *tx) NextRank(session string) (int64, error) {
+	return scalar[int64](t, `SELECT max(
+		coalesce((SELECT min(rank)`+byStage+`'ready' AND rank > 0), 1),
+		coalesce((SELECT max(rank) + 1 FROM tasks INDEXED BY tasks_ready WHERE stage = 'ready' AND session = ?), 1))`, session)
+}
+
+// changingColumns are the values that UpdateTask writes, in its order.
+func (t *tx) changingColumns(r *engine.Record) []any {
+	var endedAt int64
+	if r.Stage == engine.Done {
+		endedAt = r.Task.FinishedAt.UnixMicro()
+	}
+	noticed := r.Rules.Wake != task.WakeSilent && !r.Forgotten
+	return []any{string(r.Task.State), string(r.Stage), r.Recipient, noticed, r.Rank, r.Rules.Slots, endedAt, t.document(r), r.Task.ID}
+}
+
+func (t *tx) InsertTask(r *engine.Record) {
+	t.write(`INSERT INTO tasks (state, stage, recipient, noticed, rank, slots, ended_at, record, id, session, name, parent, path, key, kind)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		append(t.changingColumns(r), r.Task.SessionID, r.Task.Name, r.Task.ParentID, r.Path, r.Key, string(r.Task.Kind))...)
+}
+
+func (t *tx) UpdateTask(r *engine.Record) {
+	t.write(`UPDATE tasks SET state = ?, stage = ?, recipient = ?, noticed = ?, rank = ?, slots = ?, ended_at = ?, record = ? WHERE id = ?`,
+		t.changingColumns(r)...)
+}
+
+func (t *tx) Attachment(taskID, name string) (json.RawMessage, error) {
+	return scalar[[]byte](t, `SELECT value FROM attachments WHERE task_id = ? AND name = ?`, taskID, name)
+}
+
+func (t *tx) Attach(taskID, name string, value json.RawMessage) {
+	if value == nil {
+		t.write(`DELETE FROM attachments WHERE task_id = ? AND name = ?`, taskID, name)
+		return
+	}
+	t.write(`INSERT INTO attachments (task_id, name, value) VALUES (?, ?, ?)
+		ON CONFLICT (task_id, name) DO UPDATE SET value = excluded.value`, taskID, name, string(value))
+}
+
+func (t *tx) DeleteTree(rootID string) {
+	const tree = ` IN (SELECT ? UNION ALL SELECT id FROM tasks WHERE parent <> '' AND path > ? AND path < ?)`
+	path := rootID + "/"
+	for _, owned := range []string{
+		"attachments WHERE task_id", "notices WHERE task_id", "messages WHERE task_id", "entries WHERE task_id", "tasks WHERE id",
+	} {
+		t.write("DELETE FROM "+owned+tree, rootID, path, pathEnd(path))
+	}
+	t.write(`DELETE FROM events WHERE root = ?`, rootID)
+}

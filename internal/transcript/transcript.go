@@ -1,0 +1,72 @@
+// Package transcript is the stored form of an agent's conversation, and its
+// rendering for a reader. Entries only ever get appended, so a step costs its own
+// size however long the conversation is.
+package transcript
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/errand/errand/internal/engine"
+	"github.com/errand/errand/internal/model"
+)
+
+// Entry is one thing that happened in a conversation: a message, or the start of a call.
+type Entry struct {
+	Turn int `json:"turn"`
+	Try  int `json:"try,omitempty"`
+	// Step counts the model calls of the try so far.
+	Step    int           `json:"step,omitempty"`
+	Message model.Message `json:"message,omitzero"`
+	// Started is the id of a call that may have had its effect from here on.
+	Started string `json:"started,omitempty"`
+	// Summary marks a message that stands for all before it.
+	Summary bool `json:"summary,omitempty"`
+	// Stop, Context and Nonce belong to a model's reply. Context is the size of the
+	// conversation in tokens. Nonce tells its calls from others with the same ids.
+	Stop    model.Stop `json:"stop,omitempty"`
+	Context int        `json:"context,omitempty"`
+	Nonce   string     `json:"nonce,omitempty"`
+}
+
+// Encode returns the entry as the engine stores it. One that opens needs none before it.
+func (e Entry) Encode(opens bool) (engine.Entry, error) {
+	data, err := json.Marshal(e)
+	return engine.Entry{Opens: opens, Data: data}, err
+}
+
+// Decode is the reverse of Encode.
+func Decode(stored engine.Entry) (entry Entry, err error) {
+	if err := json.Unmarshal(stored.Data, &entry); err != nil {
+		return entry, fmt.Errorf("decode a transcript entry: %w", err)
+	}
+	return entry, nil
+}
+
+// Render returns a stored entry as text.
+func Render(stored engine.Entry) (string, error) {
+	entry, err := Decode(stored)
+	if err != nil {
+		return "", err
+	}
+	var rendered strings.Builder
+	section := func(title, body string) { fmt.Fprintf(&rendered, "[%s]\n%s\n\n", title, strings.TrimRight(body, "\n")) }
+	message := entry.Message
+	for _, result := range message.Results {
+		if result.IsError {
+			section("error", result.Text)
+		} else {
+			section("result", result.Text)
+		}
+	}
+	if entry.Summary {
+		section("summary", message.Text)
+	} else if message.Text != "" {
+		section(string(message.Role), message.Text)
+	}
+	for _, call := range message.Calls {
+		section("call "+call.Name, call.Arguments)
+	}
+	return rendered.String(), nil
+}
