@@ -1,0 +1,158 @@
+// Package builtin is Errand's own agent: a loop of model calls and tool calls that
+// stores each step before it acts on it, and so resumes anywhere.
+package builtin
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"strings"
+
+	"github.com/errand/errand/internal/engine"
+	"github.com/errand/errand/internal/model"
+	"github.com/errand/errand/internal/transcript"
+	"github.com/errand/errand/task"
+)
+
+// maxReminders is how often in a row an agent is told that it has not finished.
+const maxReminders = 2
+
+// Worker implements engine.Worker.
+type Worker struct {
+	// Protected lists Errand's own folders, which only full access may change.
+	Protected []string
+}
+
+// agent is one run of the loop.
+type agent struct {
+	*engine.Attempt
+	talk   *transcript.Conversation
+	system string
+	tools  []tool
+	shell  shell
+	// keys holds each model's key once it has been read.
+	keys map[string]string
+	// window is the context size of the model last called, or 0.
+	window    int
+	repeats   repeats
+	reminders int
+	// unfinished is the start of an answer that ran into the output limit.
+	unfinished string
+	passing    bool
+}
+
+// Run carries the conversation on until the agent has nothing more to say or read.
+func (w Worker) Run(ctx context.Context, attempt *engine.Attempt) (engine.Outcome, error) {
+	talk, err := transcript.Resume(context.WithoutCancel(ctx), attempt)
+	if err != nil {
+		return engine.Outcome{}, err
+	}
+	a := &agent{Attempt: attempt, talk: talk, shell: shell{attempt: attempt}, keys: map[string]string{}}
+	a.system, a.tools = systemPrompt(attempt), a.toolbox(w.Protected)
+	defer a.WatchForStall()()
+
+	err = a.loop(ctx)
+	if err != nil {
+		// What was done before the failure belongs to the conversation that a message continues.
+		err = cmp.Or(a.talk.Commit(ctx, ""), err)
+	}
+	return engine.Outcome{Output: a.output(), Passing: a.passing}, cmp.Or(err, a.shell.close())
+}
+
+func (a *agent) output() string { return a.unfinished + a.talk.Output() }
+
+func (a *agent) loop(ctx context.Context) (err error) {
+	for done := false; !done && err == nil; {
+		reply, since := a.talk.LastReply()
+		switch calls := a.talk.OpenCalls(); {
+		case ctx.Err() != nil:
+			err = context.Cause(ctx)
+		case len(calls) > 0:
+			err = a.runNext(ctx, reply, calls)
+		case len(since) == 0 && a.talk.IsCurrent(reply):
+			done, err = a.settle(ctx, reply)
+		default:
+			err = a.step(ctx)
+		}
+	}
+	return err
+}
+
+// step gives the model what is new, and stores its reply.
+func (a *agent) step(ctx context.Context) error {
+	if limit := a.Plan.Rules.Limits.MaxSteps; a.talk.Steps() >= limit {
+		return task.Errorf(task.ErrLoop, "stopped after %d model calls in one turn (limits.max_steps, or the agent's own limit); %s", limit, engine.HowToGoOn(a.Task()))
+	}
+	if _, err := a.talk.ReadMessages(ctx); err != nil {
+		return err
+	}
+	if err := a.talk.Commit(ctx, "thinking"); err != nil {
+		return err
+	}
+	if a.nearlyFull() {
+		return a.summarise(ctx)
+	}
+	request := model.Request{System: a.system, Messages: a.talk.Messages()}
+	for _, tool := range a.tools {
+		request.Tools = append(request.Tools, tool.Tool)
+	}
+	err := a.generate(ctx, request, func(reply model.Reply) error {
+		a.talk.Add(transcript.Entry{Message: reply.Message, Stop: reply.Stop, Context: int(reply.Usage.Tokens()), Nonce: rand.Text()})
+		a.logf("%s", reply.Message.Text)
+		if len(reply.Message.Calls) == 0 {
+			return a.talk.Commit(ctx, "")
+		}
+		a.reminders, a.unfinished = 0, ""
+		return a.talk.Commit(ctx, describe(reply.Message.Calls[0]))
+	})
+	if isTooLong(err) {
+		return a.summarise(ctx)
+	}
+	return err
+}
+
+// settle decides what follows a reply that calls no tool.
+func (a *agent) settle(ctx context.Context, reply transcript.Entry) (done bool, err error) {
+	switch reply.Stop {
+	case model.StopRefusal:
+		return false, task.Errorf(task.ErrModel, "the model refused the task")
+	case model.StopLength:
+		if a.reminders < maxReminders {
+			a.unfinished += reply.Message.Text
+		}
+		return false, a.remind("Your reply reached the output limit. Go on from where it stopped.",
+			task.Errorf(task.ErrModel, "the model's answer kept running into its output limit; %s", engine.HowToGoOn(a.Task())))
+	}
+	if news, err := a.talk.AwaitNews(ctx); news != "" || err != nil {
+		a.reminders, a.unfinished = 0, ""
+		return false, err
+	}
+	if err := a.RequireResult(ctx, a.output()); task.IsKind(err, task.ErrNoResult) {
+		return false, a.remind(fmt.Sprintf("You have not finished: %v. Call report_result.", err), err)
+	} else if err != nil {
+		return false, err
+	}
+	if strings.TrimSpace(a.output()) == "" && !a.Reported() {
+		return false, a.remind("You gave no answer. Finish the task, and say what you did.",
+			task.Errorf(task.ErrNoResult, "the agent stopped without an answer; %s", engine.HowToGoOn(a.Task())))
+	}
+	return true, nil
+}
+
+// remind tells the agent to go on, or returns failure if it has been told enough.
+func (a *agent) remind(reminder string, failure error) error {
+	if a.reminders++; a.reminders > maxReminders {
+		return failure
+	}
+	a.talk.Say(reminder)
+	return nil
+}
+
+// logf adds a line to the account that `errand logs` shows. The transcript is the
+// record, so a line that cannot be written fails nothing.
+func (a *agent) logf(format string, args ...any) {
+	if line := strings.TrimSpace(fmt.Sprintf(format, args...)); line != "" {
+		_, _ = a.Log.Write([]byte(line + "\n"))
+	}
+}

@@ -1,0 +1,104 @@
+package builtin
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/errand/errand/internal/engine"
+	"github.com/errand/errand/internal/model"
+	"github.com/errand/errand/internal/text"
+	"github.com/errand/errand/internal/transcript"
+	"github.com/errand/errand/task"
+)
+
+const (
+	maxSideBySide  = 8
+	describedBytes = 200
+)
+
+// runNext runs the first of a reply's open calls, together with those after it
+// that only read files.
+func (a *agent) runNext(ctx context.Context, reply transcript.Entry, open []model.Call) error {
+	call := open[0]
+	tool := a.find(call.Name)
+	switch {
+	case reply.Stop == model.StopLength || reply.Stop == model.StopRefusal:
+		a.refuse(call, "Not run: your reply was cut off, so this call may be incomplete. Make it again, in smaller pieces.")
+		return nil
+	case a.talk.Started(call):
+		a.refuse(call, transcript.Interrupted)
+		return nil
+	}
+	batch := open[:1]
+	for tool.sideBySide && len(batch) < len(open) && a.find(open[len(batch)].Name).sideBySide {
+		batch = open[:len(batch)+1]
+	}
+	for _, call := range batch {
+		if limit := a.Plan.Rules.Limits.MaxRepeats; a.repeats.add(call) > limit {
+			return task.Errorf(task.ErrLoop, "stopped after it repeated the same calls %d times (limits.max_repeats), the last being %s; %s",
+				limit, describe(call), engine.HowToGoOn(a.Task()))
+		}
+		a.logf("> %s", describe(call))
+	}
+	if !tool.repeatable && !tool.needsApproval {
+		a.talk.Add(transcript.Entry{Started: call.ID})
+	}
+	if err := a.talk.Commit(ctx, describe(call)); err != nil {
+		return err
+	}
+
+	outcomes := make([]outcome, len(batch))
+	var running errgroup.Group
+	running.SetLimit(maxSideBySide)
+	for i, call := range batch {
+		running.Go(func() error {
+			outcomes[i] = a.find(call.Name).run(ctx, invocation{call, fmt.Sprintf("%s/%d", reply.Nonce, len(open)-i)})
+			return nil
+		})
+	}
+	_ = running.Wait() // Each failure is a result for the model.
+	for i, outcome := range outcomes {
+		if outcome.failed && ctx.Err() != nil {
+			return context.Cause(ctx) // The call stays open, for whoever goes on.
+		}
+		a.talk.Answer(model.Result{CallID: batch[i].ID, Text: outcome.text, IsError: outcome.failed}, outcome.receipt)
+		if outcome.failed {
+			a.logf("! %s", text.Line(outcome.text, describedBytes))
+		}
+	}
+	return nil
+}
+
+func (a *agent) refuse(call model.Call, why string) {
+	a.talk.Answer(model.Result{CallID: call.ID, Text: why, IsError: true}, task.Receipt{})
+}
+
+// find returns the named tool, or one that says why there is none.
+func (a *agent) find(name string) tool {
+	if i := slices.IndexFunc(a.tools, func(t tool) bool { return t.Name == name }); i >= 0 {
+		return a.tools[i]
+	}
+	return tool{repeatable: true, run: func(context.Context, invocation) outcome {
+		var names []string
+		for _, offered := range a.tools {
+			names = append(names, offered.Name)
+		}
+		return outcome{failed: true, text: "This task does not have that tool: " + text.Unknown("tool", name, names)}
+	}}
+}
+
+// describe names a call and what it is about, in a line.
+func describe(call model.Call) string {
+	var about struct {
+		Path, Command, Pattern, Question, Label, Name, Description, Prompt string
+		Task                                                               string `json:"task_id"`
+	}
+	_ = json.Unmarshal([]byte(call.Arguments), &about) // The tool itself reports bad arguments.
+	subject := cmp.Or(about.Pattern, about.Path, about.Question, about.Label, about.Task, about.Name, about.Description, about.Command, about.Prompt)
+	return text.Line(call.Name+" "+subject, describedBytes)
+}

@@ -1,0 +1,142 @@
+package builtin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/errand/errand/internal/engine"
+	"github.com/errand/errand/internal/model"
+	"github.com/errand/errand/internal/provider"
+	"github.com/errand/errand/task"
+)
+
+const (
+	firstBackoff = 250 * time.Millisecond
+	maxBackoff   = time.Minute
+	// triesBeforeFallback is how often a model may fail before the next is preferred.
+	triesBeforeFallback = 3
+	// maxPassingTries takes about half a minute, and maxLimitedTries about ten.
+	maxPassingTries = 8
+	maxLimitedTries = 20
+)
+
+// setbacks is what has gone wrong with one request.
+type setbacks struct {
+	tries map[string]int
+	// out holds the models that cannot serve it, and tired those that keep failing.
+	out, tired []string
+	last       error
+}
+
+// generate gets a reply from the first of the task's models that gives one, and
+// hands it to keep. That runs before the task's turn under a provider's cap is
+// over, so that the next in line sees what was spent.
+func (a *agent) generate(ctx context.Context, request model.Request, keep func(model.Reply) error) error {
+	s := setbacks{tries: map[string]int{}}
+	for {
+		chosen, end, err := a.BeginCall(ctx, slices.Concat(s.out, s.tired))
+		if errors.Is(err, engine.ErrNoModel) {
+			chosen, end, err = a.BeginCall(ctx, s.out)
+		}
+		if errors.Is(err, engine.ErrNoModel) {
+			return task.Errorf(task.ErrModel, "%v; %s", s.last, engine.HowToGoOn(a.Task()))
+		}
+		if err != nil {
+			return err
+		}
+		reply, err := a.call(ctx, chosen, request)
+		fault, failed := errors.AsType[*model.Error](err)
+		if !failed {
+			if err == nil {
+				a.passing = false
+				reply.Usage.CostUSD = chosen.Cost(reply.Usage)
+				a.talk.Spend(reply.Usage)
+				err = keep(reply)
+			}
+			return cmp.Or(err, end())
+		}
+		pause, err := a.absorb(ctx, &s, chosen, fault)
+		if err := cmp.Or(err, end()); err != nil {
+			return err
+		}
+		if pause > 0 {
+			if err := a.Pause(ctx, time.Now().Add(pause), "trying again after "+chosen.ID()+" failed"); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (a *agent) call(ctx context.Context, chosen provider.Model, request model.Request) (model.Reply, error) {
+	key, known := a.keys[chosen.ID()]
+	if !known {
+		var err error
+		if key, err = chosen.Key(ctx, a.Env); err != nil {
+			return model.Reply{}, &model.Error{Class: model.Auth, Message: err.Error()}
+		}
+		a.keys[chosen.ID()] = key
+	}
+	a.window = chosen.ContextTokens
+	request.Model, request.Effort, request.MaxOutputTokens = chosen.Name, chosen.Effort, chosen.MaxOutputTokens
+	request.CacheKey, request.OnProgress = a.ID(), a.Beat
+	return model.Generate(ctx, model.Endpoint{API: model.API(chosen.API), BaseURL: chosen.Endpoint(a.Env), Key: key}, request)
+}
+
+// absorb notes a failed call. It returns how long to pause before the next, or
+// an error if no model would do better.
+func (a *agent) absorb(ctx context.Context, s *setbacks, chosen provider.Model, fault *model.Error) (pause time.Duration, err error) {
+	id := chosen.ID()
+	s.last = fmt.Errorf("%s: %w", id, fault)
+	s.tries[id]++
+	a.logf("! %v", s.last)
+	a.passing = fault.Class == model.Passing || fault.Class == model.RateLimited
+	tries := s.tries[id]
+	if tries == triesBeforeFallback {
+		s.tired = append(s.tired, id)
+	}
+	backoff := min(firstBackoff<<min(tries-1, 16), maxBackoff)
+
+	switch class := fault.Class; {
+	case class == model.ContextTooLong:
+		return 0, s.last
+	case class == model.Rejected:
+		return 0, task.Errorf(task.ErrModel, "%v", s.last)
+	case fault.RetryAfter > 0 && (class == model.RateLimited || class == model.Quota || class == model.Passing && tries < maxPassingTries):
+		return 0, a.hold(ctx, chosen, fault, fault.RetryAfter)
+	case class == model.RateLimited && tries < maxLimitedTries:
+		return 0, a.hold(ctx, chosen, fault, backoff)
+	case class == model.Passing && tries < maxPassingTries:
+		return backoff/2 + rand.N(backoff/2), nil
+	case class == model.Auth && chosen.KeyCommand != nil && tries == 1:
+		delete(a.keys, id) // A short-lived key may have run out.
+	default:
+		s.out = append(s.out, id)
+	}
+	return 0, nil
+}
+
+// hold keeps this task and its siblings away from a model, or from its provider
+// if the limit is the account's.
+func (a *agent) hold(ctx context.Context, chosen provider.Model, fault *model.Error, length time.Duration) error {
+	key, reason := chosen.ID(), "is rate limited"
+	if fault.AccountWide {
+		key = chosen.Provider
+	}
+	switch fault.Class {
+	case model.Quota:
+		reason = "is over its quota"
+	case model.Passing:
+		reason = "is unavailable"
+	}
+	return a.Hold(ctx, engine.Hold{Key: key, Until: time.Now().Add(length), Reason: key + " " + reason})
+}
+
+func isTooLong(err error) bool {
+	fault, failed := errors.AsType[*model.Error](err)
+	return failed && fault.Class == model.ContextTooLong
+}

@@ -1,0 +1,38 @@
+package builtin
+
+import (
+	"hash/maphash"
+
+	"github.com/errand/errand/internal/model"
+)
+
+// longestCycle is the most calls that a loop is looked for in.
+const longestCycle = 4
+
+var callSeed = maphash.MakeSeed()
+
+// repeats notices an agent that goes round in circles.
+type repeats struct {
+	// recent holds the latest calls, newest first.
+	recent [longestCycle]uint64
+	// streaks[i] counts the calls in a row that equalled the one i+1 before them.
+	streaks [longestCycle]int
+}
+
+// add returns the round that a cycle of calls is in, counting this call.
+func (r *repeats) add(call model.Call) (round int) {
+	if call.Name == "wait_task" {
+		*r = repeats{} // Waiting, and looking between waits, is no loop.
+		return 0
+	}
+	hash := maphash.String(callSeed, call.Name+"\x00"+call.Arguments)
+	for i, earlier := range r.recent {
+		if r.streaks[i]++; earlier != hash {
+			r.streaks[i] = 0
+		}
+		round = max(round, 1+(r.streaks[i]+i)/(i+1))
+	}
+	copy(r.recent[1:], r.recent[:])
+	r.recent[0] = hash
+	return round
+}

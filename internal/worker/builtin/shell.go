@@ -1,0 +1,42 @@
+package builtin
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/errand/errand/internal/engine"
+	"github.com/errand/errand/internal/proc"
+)
+
+// shell runs the agent's commands, one at a time. An agent that runs none costs no process.
+type shell struct {
+	attempt    *engine.Attempt
+	supervisor *engine.Supervisor
+}
+
+func (s *shell) run(ctx context.Context, args []string, output io.Writer) (exit proc.Exit, err error) {
+	a := s.attempt
+	dir := a.Place().Dir
+	if s.supervisor == nil {
+		if s.supervisor, err = a.Supervise(ctx, a.Plan.Spec.Access, dir); err != nil {
+			return exit, err
+		}
+	}
+	// A quiet command is not a stall: it has a time-out of its own.
+	defer a.ExcuseSilence()()
+	exit, err = s.supervisor.Run(ctx, proc.Command{Args: args, Dir: dir, Env: a.ProcessEnv()}, nil, output)
+	if errors.Is(err, proc.ErrLost) {
+		err = errors.Join(err, s.close())
+	}
+	return exit, err
+}
+
+// close ends whatever the commands left running.
+func (s *shell) close() error {
+	if s.supervisor == nil {
+		return nil
+	}
+	defer func() { s.supervisor = nil }()
+	return s.supervisor.Close()
+}

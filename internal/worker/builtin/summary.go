@@ -1,0 +1,113 @@
+package builtin
+
+import (
+	"context"
+	"slices"
+
+	"github.com/errand/errand/internal/model"
+	"github.com/errand/errand/internal/text"
+	"github.com/errand/errand/internal/transcript"
+	"github.com/errand/errand/task"
+)
+
+const (
+	bytesPerToken = 4
+	// fullPercent leaves room for the summary, and for the error of the estimate.
+	fullPercent = 80
+	// leastExcerpt is the shortest that a text is cut to, to make a history fit.
+	leastExcerpt = 256
+
+	summaryRequest = "Your context is nearly full. Write the notes from which you will go on, with nothing else to read: " +
+		"the task and every instruction that still holds, word for word where it matters; what you have done and found; " +
+		"the files that you changed; the ids of the tasks that you started; and what is left to do."
+)
+
+// nearlyFull estimates the next request from the last one's size and what has come since.
+func (a *agent) nearlyFull() bool {
+	reply, since := a.talk.LastReply()
+	added := 0
+	for _, entry := range since {
+		added += size(entry.Message)
+	}
+	return reply.Context > 0 && a.window > 0 && (reply.Context+added/bytesPerToken)*100 > a.window*fullPercent
+}
+
+func size(message model.Message) int {
+	total := len(message.Text)
+	for _, call := range message.Calls {
+		total += len(call.Arguments)
+	}
+	for _, result := range message.Results {
+		total += len(result.Text)
+	}
+	return total
+}
+
+// summarise replaces the conversation with the model's own notes on it. If it no
+// longer fits even for that, its longest parts are cut, and then its oldest.
+func (a *agent) summarise(ctx context.Context) error {
+	tooLong := task.Errorf(task.ErrModel, "the prompt does not fit the context of %s; shorten it, or use a larger model", a.Task().Model)
+	reply, since := a.talk.LastReply()
+	if reply.Message.Role == "" {
+		return tooLong
+	}
+	if err := a.talk.Commit(ctx, "summarising"); err != nil {
+		return err
+	}
+	a.logf("! the context is nearly full; summarising")
+	// What the parent has just said is not for a summary to reword.
+	var unanswered []string
+	for _, entry := range since {
+		unanswered = append(unanswered, entry.Message.Text)
+	}
+	history, longest := a.talk.Messages(), 0
+	for _, message := range history {
+		longest = max(longest, size(message))
+	}
+	for {
+		request := model.Request{System: a.system, Messages: append(slices.Clip(history), model.Message{Role: model.User, Text: summaryRequest})}
+		err := a.generate(ctx, request, func(reply model.Reply) error {
+			if reply.Message.Text == "" {
+				return task.Errorf(task.ErrModel, "the context is full, and the model gave no summary of it")
+			}
+			notes := "You were at work on a task, and your context was full. Go on from your notes:\n\n" + reply.Message.Text
+			a.talk.Restart(transcript.Entry{Summary: true, Message: model.Message{Role: model.User, Text: notes}})
+			if said := text.Paragraphs(unanswered...); said != "" {
+				a.talk.Say(said)
+			}
+			return a.talk.Commit(ctx, "thinking")
+		})
+		if !isTooLong(err) {
+			return err
+		}
+		if longest /= 4; longest >= leastExcerpt {
+			history = excerpts(history, longest)
+		} else if history = withoutOlderHalf(history); history == nil {
+			return tooLong
+		}
+	}
+}
+
+// excerpts cuts each tool result to at most limit bytes.
+func excerpts(history []model.Message, limit int) []model.Message {
+	history = slices.Clone(history)
+	for i := range history {
+		results := slices.Clone(history[i].Results)
+		for j := range results {
+			results[j].Text = text.Clip(results[j].Text, limit)
+		}
+		history[i].Results = results
+	}
+	return history
+}
+
+// withoutOlderHalf keeps the first message and the newer replies with their
+// results. It returns nil if there is nothing left to drop.
+func withoutOlderHalf(history []model.Message) []model.Message {
+	for i := max(2, len(history)/2); i < len(history); i++ {
+		if history[i].Role == model.Assistant {
+			return slices.Concat(history[:1], history[i:])
+		}
+	}
+	return nil
+}

@@ -1,0 +1,80 @@
+package builtin
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+
+	"github.com/errand/errand/internal/model"
+	"github.com/errand/errand/internal/tools"
+	"github.com/errand/errand/internal/transcript"
+	"github.com/errand/errand/internal/worker/builtin/coding"
+	"github.com/errand/errand/task"
+)
+
+// tool is anything that the model can call.
+type tool struct {
+	model.Tool
+	// repeatable tools are run again after a crash. Others are marked as started.
+	repeatable bool
+	sideBySide bool
+	// needsApproval tools are marked as started only once it has been given.
+	needsApproval bool
+	run           func(context.Context, invocation) outcome
+}
+
+// invocation is a call, with a key that is unique to it and the same after a crash.
+type invocation struct {
+	model.Call
+	key string
+}
+
+type outcome struct {
+	text    string
+	failed  bool
+	receipt task.Receipt
+}
+
+// verbs are the same for every agent.
+var verbs = slices.Concat(tools.Verbs(), tools.WorkerTools())
+
+// toolbox returns the tools that the task's definition and its ancestors allow.
+func (a *agent) toolbox(protected []string) []tool {
+	access := a.Plan.Spec.Access
+	var box []tool
+	for _, t := range coding.Tools(coding.Workspace{
+		Dir: a.Place().Dir, Access: access, Writable: a.Plan.Writable, Protected: protected, Run: a.shell.run, Approve: a.approve,
+	}) {
+		box = append(box, tool{
+			Tool:       model.Tool{Name: t.Name, Description: t.Description, Schema: t.Schema},
+			repeatable: t.ReadOnly, sideBySide: t.ReadOnly, needsApproval: access == task.AccessAsk,
+			run: func(ctx context.Context, call invocation) outcome {
+				result, err := t.Run(ctx, call.key, json.RawMessage(call.Arguments))
+				if err != nil {
+					return outcome{text: err.Error(), failed: true}
+				}
+				return outcome{text: result}
+			},
+		})
+	}
+	for _, verb := range verbs {
+		box = append(box, tool{
+			Tool: model.Tool{Name: verb.Name, Description: verb.Description, Schema: verb.Schema}, repeatable: verb.Repeatable,
+			run: func(ctx context.Context, call invocation) outcome {
+				reply := verb.Run(ctx, tools.Call{Backend: a.Caller(), Arguments: json.RawMessage(call.Arguments), ID: call.key})
+				return outcome{text: string(reply.JSON), failed: reply.IsError, receipt: reply.Receipt}
+			},
+		})
+	}
+	return slices.DeleteFunc(box, func(t tool) bool { return !a.Plan.Tools.Allows(t.Name) })
+}
+
+// approve asks for leave to run the first open call, and marks it as started.
+func (a *agent) approve(ctx context.Context, key, request string) error {
+	if err := a.Approve(ctx, key, request); err != nil {
+		return err
+	}
+	call := a.talk.OpenCalls()[0]
+	a.talk.Add(transcript.Entry{Started: call.ID})
+	return a.talk.Commit(ctx, describe(call))
+}

@@ -1,0 +1,58 @@
+// Package command is the worker that runs a shell command.
+package command
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/errand/errand/internal/engine"
+	"github.com/errand/errand/internal/proc"
+	"github.com/errand/errand/task"
+)
+
+// Worker implements engine.Worker.
+type Worker struct{}
+
+// Run runs the command once. Nobody knows how far one that was cut off had come,
+// so it is never run again unless the task has retries.
+func (Worker) Run(ctx context.Context, a *engine.Attempt) (outcome engine.Outcome, err error) {
+	if a.Continues() {
+		err = task.Errorf(task.ErrInterrupted, "the daemon stopped while the command ran; %s", engine.HowToGoOn(a.Task()))
+	} else if err = approve(ctx, a); err == nil {
+		outcome.ExitCode, err = run(ctx, a)
+	}
+	var tailErr error
+	outcome.Output, tailErr = a.LogTail()
+	if err := cmp.Or(err, tailErr); err != nil {
+		return outcome, err
+	}
+	return outcome, a.RequireResult(ctx, outcome.Output)
+}
+
+func approve(ctx context.Context, a *engine.Attempt) error {
+	if a.Plan.Spec.Access != task.AccessAsk {
+		return context.Cause(ctx)
+	}
+	return a.Approve(ctx, "", fmt.Sprintf("Run in %s:\n%s", a.Place().Dir, a.Plan.Spec.Command))
+}
+
+func run(ctx context.Context, a *engine.Attempt) (exitCode *int, err error) {
+	dir := a.Place().Dir
+	supervisor, err := a.Supervise(ctx, a.Plan.Spec.Access, dir)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = cmp.Or(err, supervisor.Close()) }()
+	exit, err := supervisor.Run(ctx, proc.Command{Args: proc.Shell(a.Plan.Spec.Command), Dir: dir, Env: a.ProcessEnv()}, nil, a.Log)
+	switch {
+	case errors.Is(err, proc.ErrLost):
+		return nil, task.Errorf(task.ErrInterrupted, "%v while the command ran; %s", err, engine.HowToGoOn(a.Task()))
+	case err != nil:
+		return nil, err
+	case exit.Code != 0:
+		return &exit.Code, task.Errorf(task.ErrExitStatus, "%s", exit)
+	}
+	return &exit.Code, nil
+}
