@@ -1,0 +1,145 @@
+// Package daemon puts the store, the engine, its workers and the API together,
+// once for each home.
+package daemon
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/errand/errand/internal/api"
+	"github.com/errand/errand/internal/config"
+	"github.com/errand/errand/internal/engine"
+	"github.com/errand/errand/internal/launch"
+	"github.com/errand/errand/internal/socket"
+	"github.com/errand/errand/internal/store"
+	"github.com/errand/errand/task"
+)
+
+const (
+	// lockPatience is how long a daemon that is on its way out may take.
+	lockPatience = time.Minute
+	// maxHeaderBytes leaves room for the largest environment that a process can have.
+	maxHeaderBytes = 4 << 20
+	farewell       = time.Second
+)
+
+type daemon struct {
+	home config.Home
+	env  config.Env
+	log  *slog.Logger
+	// undo holds what to do at the end, in the order in which it was set up.
+	undo []func() error
+}
+
+// Run serves until ctx ends or a client asks it to stop. Stopping cancels no task.
+func Run(ctx context.Context, env config.Env) (err error) {
+	starter, env := launch.CallStarter(ctx, env)
+	d := &daemon{env: env, log: slog.New(slog.NewJSONHandler(os.Stderr, nil))}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	if d.home, err = config.FindHome(env); err != nil {
+		starter.Report(err)
+		return err
+	}
+	if starter.Owns {
+		defer func() { err = errors.Join(err, os.RemoveAll(d.home.Data)) }()
+		go func() {
+			starter.AwaitHangUp()
+			stop()
+		}()
+	}
+	released := make(chan struct{})
+	server, err := d.start(ctx, func() {
+		stop()
+		<-released
+	})
+	if err != nil {
+		err = errors.Join(err, d.release())
+		starter.Report(err)
+		return err
+	}
+	starter.Report(nil)
+	d.log.Info("serving", "version", launch.Version(), "pid", os.Getpid())
+
+	<-ctx.Done()
+	err = d.release()
+	close(released)
+	patience, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewell)
+	defer cancel()
+	_ = server.Shutdown(patience) // It only lets the reply to a stop go out.
+	return err
+}
+
+func (d *daemon) start(ctx context.Context, stop func()) (*http.Server, error) {
+	if err := d.lock(ctx); err != nil {
+		return nil, err
+	}
+	stored, err := store.Open(ctx, filepath.Join(d.home.Data, "errand.db"))
+	if err != nil {
+		return nil, err
+	}
+	d.undo = append(d.undo, stored.Close)
+
+	// A resumed task may call back before recovery is over. Its call waits in the backlog.
+	listener, err := socket.Listen(d.home.Socket())
+	if err != nil {
+		return nil, err
+	}
+	running, err := engine.Start(ctx, d.engineOptions(stored))
+	if err == nil {
+		d.undo = append(d.undo, func() error {
+			running.Stop()
+			return nil
+		})
+	}
+	d.undo = append(d.undo, func() error { return errors.Join(os.Remove(d.home.Socket()), listener.Close()) })
+	if err != nil {
+		return nil, err
+	}
+	routes := &api.Server{Engine: running, Home: d.home, Version: launch.Version(), Env: d.env, Stop: stop}
+	server := &http.Server{
+		Handler: routes.Handler(), ConnContext: api.ConnContext, MaxHeaderBytes: maxHeaderBytes,
+		BaseContext: func(net.Listener) context.Context { return ctx },
+		ErrorLog:    slog.NewLogLogger(d.log.Handler(), slog.LevelError),
+	}
+	go func() {
+		if err := server.Serve(listener); ctx.Err() == nil {
+			d.log.Error("serve", "error", err)
+			stop()
+		}
+	}()
+	return server, nil
+}
+
+// lock makes this the home's only daemon.
+func (d *daemon) lock(ctx context.Context) error {
+	if err := launch.MakeHome(d.home); err != nil {
+		return err
+	}
+	lock := flock.New(filepath.Join(d.home.Run, "daemon.lock"))
+	d.undo = append(d.undo, lock.Close)
+	for deadline := time.Now().Add(lockPatience); ctx.Err() == nil; time.Sleep(launch.LockRetry) {
+		if locked, err := lock.TryLock(); locked || err != nil {
+			return err
+		}
+		if launch.Answers(ctx, d.home) || time.Now().After(deadline) {
+			return task.Errorf(task.ErrConflict, "a daemon is running in %s already", d.home.Run)
+		}
+	}
+	return ctx.Err()
+}
+
+func (d *daemon) release() (err error) {
+	for i := len(d.undo) - 1; i >= 0; i-- {
+		err = errors.Join(err, d.undo[i]())
+	}
+	return err
+}

@@ -1,0 +1,21 @@
+package daemon
+
+import (
+	"github.com/errand/errand/internal/engine"
+	"github.com/errand/errand/internal/plan"
+	"github.com/errand/errand/internal/transcript"
+	"github.com/errand/errand/internal/worker/builtin"
+	"github.com/errand/errand/internal/worker/command"
+	"github.com/errand/errand/task"
+)
+
+// engineOptions says what runs each kind of task.
+func (d *daemon) engineOptions(stored engine.Store) engine.Options {
+	return engine.Options{
+		Store: stored, Planner: plan.NewPlanner(d.home, d.env), Render: transcript.Render, Dir: d.home.Data, Log: d.log,
+		Workers: map[task.Kind]engine.Worker{
+			task.KindAgent:   builtin.Worker{Protected: []string{d.home.Config, d.home.Data, d.home.Run}},
+			task.KindCommand: command.Worker{},
+		},
+	}
+}
