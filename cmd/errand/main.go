@@ -1,0 +1,27 @@
+// Errand runs delegated work for coding agents and people. This one binary is the
+// command line, the MCP server and the daemon.
+package main
+
+import (
+	"context"
+	"os"
+
+	"github.com/errand/errand/client"
+	"github.com/errand/errand/internal/cli"
+	"github.com/errand/errand/internal/daemon"
+	"github.com/errand/errand/internal/engine"
+	"github.com/errand/errand/internal/launch"
+	"github.com/errand/errand/internal/mcp"
+	"github.com/errand/errand/internal/proc"
+)
+
+func main() {
+	proc.Main()
+	os.Exit(cli.Main(cli.Program{RunDaemon: daemon.Run, ServeMCP: serveMCP}))
+}
+
+func serveMCP(ctx context.Context, c *client.Client) error {
+	return mcp.Serve(ctx, c, launch.Version(), mcp.Options{
+		FixedSession: os.Getenv(launch.SessionVariable) != "", InTask: os.Getenv(engine.TaskVariable) != "",
+	})
+}

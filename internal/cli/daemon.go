@@ -1,0 +1,66 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/errand/errand/internal/config"
+	"github.com/errand/errand/internal/launch"
+	"github.com/errand/errand/task"
+)
+
+func (a *app) daemonCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "daemon",
+		Short: "Start, stop or inspect the daemon",
+		Long: `The daemon runs and stores the tasks. Any command that needs it starts it, so
+these commands are for upgrades and service managers.`,
+		Example: `  errand daemon status
+  errand daemon stop`,
+		Args: knownCommand,
+		RunE: a.printsStatus(launch.Status),
+	}
+	add := func(name, short string, run func(*cobra.Command, []string) error) *cobra.Command {
+		sub := &cobra.Command{Use: name, Short: short, Args: takes(0, 0), ValidArgsFunction: cobra.NoFileCompletions, RunE: run}
+		cmd.AddCommand(sub)
+		return sub
+	}
+	add("run", "Run the daemon in the foreground", func(cmd *cobra.Command, _ []string) error {
+		ctx, stop := interruptible(cmd.Context())
+		defer stop()
+		return a.program.RunDaemon(ctx, a.env)
+	})
+	add("start", "Start the daemon, unless it runs", a.printsStatus(launch.Start))
+	add("status", "Say whether the daemon runs; starts nothing", a.printsStatus(launch.Status))
+
+	var force bool
+	stop := add("stop", "Stop the daemon: agents resume at its next start, and commands are interrupted",
+		a.printsStatus(func(ctx context.Context, env config.Env) (task.Status, error) {
+			if err := launch.Stop(ctx, env, force); err != nil {
+				return task.Status{}, err
+			}
+			return launch.Status(ctx, env)
+		}))
+	stop.Flags().BoolVar(&force, "force", false, "stop a daemon of another version even if it has unfinished tasks")
+	return cmd
+}
+
+// printsStatus makes a command of an action that leaves the daemon in some state.
+func (a *app) printsStatus(act func(context.Context, config.Env) (task.Status, error)) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, _ []string) error {
+		status, err := act(cmd.Context(), a.env)
+		switch {
+		case err != nil:
+			return err
+		case a.json:
+			a.stdout.json(status)
+		case status.Running:
+			a.stdout.printf("The daemon is running, with %s.\n  pid      %s\n  version  %s\n  socket   %s\n",
+				count(status.Unfinished, "unfinished task"), status.PID, status.Version, status.Socket)
+		default:
+			a.stdout.printf("The daemon is not running.\n")
+		}
+		return nil
+	}
+}

@@ -1,0 +1,61 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/errand/errand/client"
+	"github.com/errand/errand/internal/launch"
+	"github.com/errand/errand/task"
+)
+
+// addDelegateFlags gives cmd the flags that run and exec share. The function
+// that it returns applies them to a spec, and starts it.
+func (a *app) addDelegateFlags(cmd *cobra.Command, kind task.Kind) func(context.Context, task.Spec) error {
+	applyFlags := a.addSpecFlags(cmd, kind)
+	ephemeral := cmd.Flags().Bool("ephemeral", false, "for CI: run unattended, on a private daemon that ends with this command")
+
+	return func(ctx context.Context, spec task.Spec) error {
+		if err := applyFlags(&spec); err != nil {
+			return err
+		}
+		background := spec.Background != nil && *spec.Background
+		if *ephemeral && background {
+			return invalid("--ephemeral cannot run in the background: its daemon ends with this command")
+		}
+		ctx, stop := interruptible(ctx)
+		defer stop()
+		if *ephemeral {
+			leave, err := a.enterPrivateHome(ctx)
+			if err != nil {
+				return err
+			}
+			defer leave()
+			spec.Unattended = true
+		}
+		c, err := a.connect(task.ViaCLI)
+		if err != nil {
+			return err
+		}
+		defer c.Close()
+		turn := foreground{app: a, client: c, wantsResult: spec.ResultSchema != nil}
+		return turn.start(ctx, background, func(ctx context.Context, c *client.Client) (task.Reply, error) {
+			return c.Delegate(ctx, spec)
+		})
+	}
+}
+
+// enterPrivateHome points a at a daemon and a home of its own, until leave is called.
+func (a *app) enterPrivateHome(ctx context.Context) (leave func(), err error) {
+	env, stop, err := launch.Private(context.WithoutCancel(ctx), a.env)
+	if err != nil {
+		return nil, err
+	}
+	a.env, a.private = env, true
+	return func() {
+		if err := stop(); err != nil {
+			a.stderr.warn("stop the private daemon: " + err.Error())
+		}
+	}, nil
+}

@@ -1,0 +1,116 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/errand/errand/client"
+	"github.com/errand/errand/internal/text"
+	"github.com/errand/errand/task"
+)
+
+func (a *app) getCommand() *cobra.Command {
+	var request task.GetRequest
+	cmd := &cobra.Command{
+		Use:   "get [flags] TASK",
+		Short: "Show a task, its messages and its output",
+		Long:  "Show a task as it stands, without waiting. TASK is an id or a name.",
+		Example: `  errand get brisk-otter
+  errand get brisk-otter --turn 1
+  errand get brisk-otter --json | jq -r .task.output`,
+		Args:              takes(1, 1),
+		ValidArgsFunction: a.completeTask(anyTask),
+		RunE: a.withClient(func(ctx context.Context, c *client.Client, args []string) error {
+			request.Task = args[0]
+			reply, err := c.Get(ctx, request)
+			if err != nil {
+				return err
+			}
+			if a.json {
+				a.stdout.json(reply)
+			} else {
+				a.printTask(reply.Task, reply.Messages)
+			}
+			a.confirm(ctx, c, a.stdout.failure() == nil, reply.Task)
+			return nil
+		}),
+	}
+	cmd.Flags().Var(into(&request.Turn, "N", positive(wholeNumber[int])), "turn", "show an earlier turn")
+	cmd.Flags().BoolVar(&request.AllMessages, "all-messages", false, "show every message, not only the last 20")
+	return cmd
+}
+
+func (a *app) printTask(t task.Task, messages []task.Message) {
+	out := a.stdout
+	out.printf("%s  %s  %s\n", out.paint(bold, t.Name), out.paint(stateStyles[t.State], stateWords(t)), text.Line(t.DisplayName, lineLimit))
+	var rows [][]styled
+	for _, fact := range facts(t) {
+		if fact[1] != "" {
+			rows = append(rows, []styled{out.paint(faint, fact[0]), out.paint(plain, fact[1])})
+		}
+	}
+	for _, line := range columns(rows) {
+		out.printf("  %s\n", line)
+	}
+	section := func(title string) { out.printf("\n%s\n", out.paint(bold, title)) }
+
+	if len(t.Children) > 0 {
+		section("Children")
+		rows = nil
+		for _, child := range t.Children {
+			rows = append(rows, []styled{
+				out.paint(plain, "  "+child.Name), out.paint(stateStyles[child.State], string(child.State)),
+				out.paint(plain, text.Line(child.Summary, lineLimit)),
+			})
+		}
+		out.table(rows)
+	}
+	if len(messages) > 0 {
+		section("Messages")
+		for _, message := range messages {
+			out.hint("  %s", joined(", ", string(message.Role), fmt.Sprint("turn ", message.Turn), string(message.Delivery)))
+			out.paragraph(indented(indented(message.Text)))
+		}
+	}
+	if t.Output != "" || t.Result != nil {
+		section("Output")
+		a.printOutput(t)
+	}
+	if t.Error != nil && t.Error.Message != "" {
+		section("Error")
+		out.paragraph(indented(t.Error.Message))
+	}
+	if asks(t) {
+		out.printf("\n")
+		a.printQuestion(out, t)
+	}
+	a.printNextSteps(out, t)
+}
+
+// facts lists a task's fields as label and value. An empty value does not apply.
+func facts(t task.Task) [][2]string {
+	var turn, exitCode string
+	if t.Turn > 1 || t.Attempt > 1 {
+		turn = fmt.Sprintf("%d, attempt %d", t.Turn, t.Attempt)
+	}
+	if t.ExitCode != nil {
+		exitCode = fmt.Sprint(*t.ExitCode)
+	}
+	list := [][2]string{
+		{"id", t.ID}, {"kind", string(t.Kind)}, {"parent", t.ParentID}, {"now", doing(t)}, {"turn", turn},
+		{"agent", t.Agent}, {"category", t.Category}, {"harness", t.Harness}, {"model", t.Model},
+		{"access", string(t.Access)}, {"directory", t.Cwd}, {"created", t.CreatedAt.Local().Format(time.DateTime)},
+		{"time", elapsed(t, time.Now())}, {"usage", spending(t.Usage)}, {"exit code", exitCode},
+	}
+	for _, artifact := range t.Artifacts {
+		list = append(list, [2]string{"artifact", joined(": ", artifact.Name, cmp.Or(artifact.Path, artifact.URL))})
+	}
+	for _, warning := range t.Warnings {
+		list = append(list, [2]string{"warning", warning})
+	}
+	return list
+}

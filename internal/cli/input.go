@@ -1,0 +1,138 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/goccy/go-yaml"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/errand/errand/internal/strictjson"
+	"github.com/errand/errand/task"
+)
+
+type rawJSON = json.RawMessage
+
+// stdinName stands for standard input, in place of a text or a file.
+const stdinName = "-"
+
+// readText reads at most limit bytes of text, in whichever encoding its byte-order mark names.
+func readText(r io.Reader, what string, limit int) ([]byte, error) {
+	decoded := transform.NewReader(r, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
+	data, err := io.ReadAll(io.LimitReader(decoded, int64(limit)+1))
+	if len(data) > limit {
+		return nil, task.Errorf(task.ErrTooLarge, "the %s is over the limit of %d MiB", what, limit>>20)
+	}
+	return data, err
+}
+
+// textOf returns a prompt or a message: the words given, or standard input for "-".
+func (a *app) textOf(what string, words []string) (string, error) {
+	if len(words) != 1 || words[0] != stdinName {
+		return strings.Join(words, " "), nil
+	}
+	if isTerminal(a.stdin) {
+		a.stderr.hint("Type the %s, then Ctrl-D.", what)
+	}
+	data, err := readText(a.stdin, what, task.MaxTextBytes)
+	if err != nil {
+		return "", invalidIn("standard input", err)
+	}
+	return string(data), nil
+}
+
+func (a *app) readPlan(path string) (task.Spec, error) {
+	var spec task.Spec
+	document, err := a.readDocument(path, "plan")
+	if err == nil {
+		err = strictjson.Decode(document, &spec)
+	}
+	if err != nil {
+		return spec, invalidIn(path, err)
+	}
+	return spec, nil
+}
+
+func (a *app) readSchema(path string) (rawJSON, error) {
+	document, err := a.readDocument(path, "schema")
+	if err != nil {
+		return nil, invalidIn(path, err)
+	}
+	return document, nil
+}
+
+// readDocument reads a YAML or JSON file, as JSON.
+func (a *app) readDocument(path, what string) (rawJSON, error) {
+	file := a.stdin
+	if path != stdinName {
+		var err error
+		if file, err = os.Open(path); err != nil {
+			if failed, ok := errors.AsType[*fs.PathError](err); ok {
+				err = failed.Err // The caller names the path.
+			}
+			return nil, err
+		}
+		defer file.Close()
+	}
+	data, err := readText(file, what, task.MaxRequestBytes)
+	if err != nil || json.Valid(data) {
+		return data, err
+	}
+	return yamlToJSON(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), what)
+}
+
+func yamlToJSON(data []byte, what string) (rawJSON, error) {
+	var documents []any
+	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
+		var document any
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if fault, ok := errors.AsType[yaml.Error](err); ok && fault.GetToken() != nil {
+			return nil, invalid("line %d: %s", fault.GetToken().Position.Line, fault.GetMessage())
+		}
+		if err != nil {
+			return nil, err
+		}
+		if document != nil {
+			documents = append(documents, document)
+		}
+	}
+	switch {
+	case len(documents) == 0:
+		return nil, invalid("the %s is empty", what)
+	case len(documents) > 1:
+		return nil, invalid("the file holds %d YAML documents, and a %s is one", len(documents), what)
+	case roomAfter(documents[0], task.MaxRequestBytes) < 0:
+		return nil, task.Errorf(task.ErrTooLarge, "with its aliases written out, the %s is over the limit of 16 MiB", what)
+	}
+	return json.Marshal(documents[0])
+}
+
+// roomAfter takes the least size of value from room, and gives up below zero.
+// Aliases let a small file stand for a huge one.
+func roomAfter(value any, room int) int {
+	if room < 0 {
+		return room
+	}
+	switch value := value.(type) {
+	case string:
+		room -= len(value)
+	case []any:
+		for _, item := range value {
+			room = roomAfter(item, room)
+		}
+	case map[string]any:
+		for key, item := range value {
+			room = roomAfter(item, room-len(key))
+		}
+	}
+	return room - len(`1,`)
+}

@@ -1,0 +1,51 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/errand/errand/task"
+)
+
+const exitStatusHelp = `Exit status: 0 succeeded, 1 failed, 2 refused, 3 awaiting input, 4 canceled.`
+
+func (a *app) runCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "run [flags] PROMPT",
+		Short: "Give a task to an agent",
+		Long: `Give a task to an agent, wait for it, and print its answer. The agent sees only
+the prompt and the project, so make the prompt complete. A prompt of - is read
+from standard input.
+
+Ctrl-C cancels the task. Closing the terminal leaves it running.
+` + exitStatusHelp,
+		Example: `  errand run "Add a --verbose flag, with a test"
+  errand run -b --name docs --budget-usd 2 "Bring docs/ up to date"
+  git diff | errand run --agent reviewer -
+  errand run -f release.yaml --timeout 20m
+  errand run --ephemeral --trust --json "Fix the lint errors"`,
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	var plan string
+	cmd.Flags().VarP(into(&plan, "PLAN", anyText), "file", "f", "read the task from a YAML or JSON file, which flags override")
+	completeFlag(cmd, "file", completeDocuments)
+	delegate := a.addDelegateFlags(cmd, task.KindAgent)
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if plan == "" && len(args) == 0 {
+			return wrongCall(cmd, "give a prompt, - to read one from standard input, or -f PLAN")
+		}
+		var spec task.Spec
+		if plan != "" {
+			if spec, err = a.readPlan(plan); err != nil {
+				return err
+			}
+		}
+		if len(args) > 0 {
+			if spec.Prompt, err = a.textOf("prompt", args); err != nil {
+				return err
+			}
+		}
+		return delegate(cmd.Context(), spec)
+	}
+	return cmd
+}
