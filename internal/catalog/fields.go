@@ -182,14 +182,8 @@ func readTools(d *definition, value any) error {
 		return readToolRules(d, value)
 	}
 	names, err := toolList(value)
-	switch {
-	case err != nil || slices.Contains(names, "*") || len(names) == 1 && strings.EqualFold(names[0], "all"):
-	case d.Tools == nil:
-		d.Tools = names
-	default: // An earlier `permission` has closed the list already.
-		d.Tools = slices.DeleteFunc(names, func(name string) bool {
-			return !slices.Contains(d.Tools, strings.ToLower(name))
-		})
+	if all := slices.Contains(names, "*") || len(names) == 1 && strings.EqualFold(names[0], "all"); err == nil && !all {
+		d.Keep(names)
 	}
 	return err
 }

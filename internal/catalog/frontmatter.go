@@ -79,7 +79,11 @@ func readMarkdown(content string) (fields []field, body string, err error) {
 			}
 			value, err = p.parse()
 		}
-		if _, isText := value.(string); err != nil || !isText && value != nil && isProse(p.key) {
+		_, isText := value.(string)
+		if stray := p.strayLimit(); stray != nil && (err != nil || isText && !p.isDelimited()) {
+			return nil, "", stray
+		}
+		if err != nil || !isText && value != nil && isProse(p.key) {
 			if value, err = p.asWritten(err); err != nil {
 				return nil, "", err
 			}
@@ -136,13 +140,23 @@ func (p piece) parse() (any, error) {
 	return document["value"], nil
 }
 
-// asWritten gives the text of a value that YAML does not read as it was meant.
-func (p piece) asWritten(cause error) (string, error) {
+// isDelimited reports whether the value says where it ends, by quotes or as a block.
+func (p piece) isDelimited() bool {
+	return strings.IndexAny(strings.TrimSpace(p.lines[0]), `|>"'`) == 0
+}
+
+// strayLimit refuses a mistyped limit, which would pass for more of the text above it.
+func (p piece) strayLimit() error {
 	for i, line := range p.lines[1:] {
 		if key := strayKey.FindStringSubmatch(line); key != nil && isLimit(key[1]) {
-			return "", errorAt(p.line+1+i, "write `%s:` at the start of the line", key[1])
+			return errorAt(p.line+1+i, "write `%s:` at the start of the line", key[1])
 		}
 	}
+	return nil
+}
+
+// asWritten gives the text of a value that YAML does not read as it was meant.
+func (p piece) asWritten(cause error) (string, error) {
 	written := strings.TrimSpace(strings.Join(p.lines, "\n"))
 	_, honoured := readers[canonical(p.key)]
 	if !honoured || isProse(p.key) || written == "*" && isLimit(p.key) {

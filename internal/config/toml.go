@@ -90,13 +90,16 @@ func (f *tomlFile) walk(e entry, written []string) error {
 	for _, name := range slices.Sorted(maps.Keys(table)) {
 		path := append(slices.Clone(written), name)
 		child := entry{e.from, cmp.Or(f.lines[strings.Join(path, ".")], e.line), append(slices.Clone(e.key), name), table[name]}
-		switch fixed := strings.ToLower(name); {
+		fixed := strings.ToLower(name)
+		switch top, _ := lookup([]string{fixed}); {
 		case choices[0] == "*":
 			if err := checkName(e.key[0], name); err != nil {
 				return child.refuse(err)
 			}
 		case slices.Contains(choices, fixed):
 			child.key[len(e.key)] = fixed
+		case top != nil:
+			return child.refuse(errors.New("this setting belongs above the first [table]"))
 		default:
 			return child.refuse(errors.New(text.Unknown("setting", name, choices)))
 		}

@@ -59,9 +59,16 @@ func (r *ToolRules) Narrow(value any) (patterned []string, err error) {
 		}
 	}
 	if closed {
-		r.Tools = slices.DeleteFunc(allowed, func(name string) bool { return r.Tools != nil && !slices.Contains(r.Tools, name) })
+		r.Keep(allowed)
 	}
 	return patterned, nil
+}
+
+// Keep allows only the named tools, of those that were allowed before.
+func (r *ToolRules) Keep(names []string) {
+	r.Tools = slices.DeleteFunc(names, func(name string) bool {
+		return r.Tools != nil && !slices.ContainsFunc(r.Tools, func(kept string) bool { return strings.EqualFold(kept, name) })
+	})
 }
 
 type verdict int
