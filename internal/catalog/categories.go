@@ -79,7 +79,7 @@ func findCategory(s *config.Settings, name string) (category, error) {
 		return c, task.Errorf(task.ErrInvalid, "category %q is disabled in %s; choose another", c.name, c.Source)
 	case isBuiltin:
 		c.tier, c.Description = &builtin.tier, cmp.Or(c.Description, builtin.description)
-		c.PromptAppend = paragraphs(builtin.prompt, c.PromptAppend)
+		c.PromptAppend = text.Paragraphs(builtin.prompt, c.PromptAppend)
 	case own == nil && c.name != "":
 		return c, task.Errorf(task.ErrInvalid, "%s", text.Unknown("category", name, categoryNames(s)))
 	}

@@ -84,7 +84,7 @@ func (c *Catalog) assign(s *config.Settings, env config.Env, dir string, req Req
 			return Assignment{}, modelWish{}, err
 		}
 	}
-	a.Prompt = paragraphs(append([]string{cmp.Or(o.Prompt, d.prompt), o.PromptAppend, cat.PromptAppend}, skills...)...)
+	a.Prompt = text.Paragraphs(append([]string{cmp.Or(o.Prompt, d.prompt), o.PromptAppend, cat.PromptAppend}, skills...)...)
 	a.Notes = append(a.Notes, a.shadowNote(found)...)
 	return a, wishFor(req, d, o, cat), nil
 }
@@ -107,8 +107,4 @@ func (a *Assignment) shadowNote(found []*definition) []string {
 		}
 	}
 	return nil
-}
-
-func paragraphs(parts ...string) string {
-	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return strings.TrimSpace(part) == "" }), "\n\n")
 }
