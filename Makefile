@@ -1,0 +1,31 @@
+export CGO_ENABLED ?= 0
+
+.PHONY: build test race lint programs smoke test-e2e bench
+
+build:
+	go build -o bin/errand ./cmd/errand
+
+test:
+	go test ./...
+
+race:
+	CGO_ENABLED=1 go test -race -timeout 15m ./...
+
+lint:
+	go vet -tags programs ./...
+	golangci-lint run --build-tags programs ./...
+
+programs:
+	scripts/install-programs
+	go mod download
+
+# One test for each real program.
+smoke: programs
+	scripts/with-programs go test -count 1 -tags programs -run '^TestSmoke' ./...
+
+# Every test that needs a real program.
+test-e2e: programs
+	scripts/with-programs go test -count 1 -timeout 30m -tags programs -run '^Test(Smoke|Real)' ./...
+
+bench:
+	go test -run '^$$' -bench . -timeout 60m ./...
