@@ -1,0 +1,100 @@
+package storetest
+
+import (
+	"encoding/json"
+	"fmt"
+	"sync"
+
+	"github.com/errand/errand/internal/engine"
+	"github.com/errand/errand/task"
+)
+
+// logs checks the task ids of the events that a filter selects.
+func (f *fixture) logs(filter engine.EventFilter, want ...string) {
+	f.Helper()
+	f.same(fmt.Sprintf("%+v", filter), each(ask(f, engine.Reader.Events, filter), func(e task.Event) string { return e.TaskID }), want)
+}
+
+func events(f *fixture) {
+	type filter = engine.EventFilter
+	start := read(f, engine.Reader.LastCursor)
+	top, other := record("task_1", nil), record("task_2", nil, inSession("other"))
+	child := record("task_3", top, func(r *engine.Record) { r.Task.DisplayName = awkward })
+	grandchild := record("task_4", child)
+	f.insert(top, other, child, grandchild)
+	f.write(func(tx engine.Tx) {
+		for _, r := range []*engine.Record{child, other, top, grandchild} {
+			tx.AppendEvent(r, task.Event{Type: task.EventStep, At: moment, TaskID: r.Task.ID, Task: r.Task.Row()})
+		}
+	})
+	all := ask(f, engine.Reader.Events, filter{})
+	if len(all) != 4 {
+		f.Fatalf("got %d events, want 4", len(all))
+	}
+	f.same("the first event", all[0], task.Event{Cursor: all[0].Cursor, Type: task.EventStep, At: moment, TaskID: "task_3", Task: child.Task.Row()})
+	f.logs(filter{After: start}, "task_3", "task_2", "task_1", "task_4")
+	f.logs(filter{After: all[0].Cursor, Limit: 2}, "task_2", "task_1")
+	f.logs(filter{After: read(f, engine.Reader.LastCursor)})
+	f.logs(filter{Session: "other"}, "task_2")
+	f.logs(filter{Path: top.Path}, "task_3", "task_1", "task_4")
+	f.logs(filter{Path: child.Path}, "task_3", "task_4")
+
+	for _, cursor := range []string{"nonsense", "-1", "1 OR 1=1"} {
+		err := f.store.View(f.Context(), func(reader engine.Reader) error {
+			_, err := reader.Events(filter{After: cursor})
+			return err
+		})
+		if !task.IsKind(err, task.ErrInvalid) {
+			f.Errorf("the cursor %q gave %v, want it refused as invalid", cursor, err)
+		}
+	}
+}
+
+// A store that numbers events before it commits them may show a later one first.
+func cursorMissesNothing(f *fixture) {
+	const count = 100
+	r := record("task_1", nil)
+	f.insert(r)
+	committed := make(chan error, count)
+	var writers sync.WaitGroup
+	defer writers.Wait()
+	for i := range count {
+		writers.Go(func() {
+			committed <- f.store.Update(f.Context(), func(tx engine.Tx) error {
+				tx.AppendEvent(r, task.Event{TaskID: fmt.Sprint(i)})
+				return nil
+			})
+		})
+	}
+	var cursor string
+	seen, want := map[string]int{}, map[string]int{}
+	for i := range count {
+		f.check(<-committed)
+		want[fmt.Sprint(i)] = 1
+		for _, event := range ask(f, engine.Reader.Events, engine.EventFilter{After: cursor}) {
+			seen[event.TaskID]++
+			cursor = event.Cursor
+		}
+	}
+	f.same("how often each event was read", seen, want)
+}
+
+func transcripts(f *fixture) {
+	holds := func(id string, all bool, want ...string) {
+		f.Helper()
+		entries := read(f, func(reader engine.Reader) ([]engine.Entry, error) { return reader.Transcript(id, all) })
+		f.same(fmt.Sprint(id, " ", all), each(entries, func(e engine.Entry) string { return fmt.Sprint(e.Opens, " ", string(e.Data)) }), want)
+	}
+	const exact = `{"z":1.0,"a":"\u0000é"}`
+	f.insert(record("task_1", nil), record("task_2", nil), record("task_3", nil))
+	f.write(func(tx engine.Tx) {
+		for i, data := range []string{"1", "2", "3", exact} {
+			tx.AppendEntry("task_1", engine.Entry{Opens: i%2 == 0, Data: json.RawMessage(data)})
+		}
+		tx.AppendEntry("task_2", engine.Entry{Opens: true, Data: json.RawMessage("5")})
+	})
+	holds("task_1", true, "true 1", "false 2", "true 3", "false "+exact)
+	holds("task_1", false, "true 3", "false "+exact)
+	holds("task_2", false, "true 5")
+	holds("task_3", false)
+}

@@ -1,0 +1,167 @@
+package storetest
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/errand/errand/internal/engine"
+	"github.com/errand/errand/task"
+)
+
+func recordRoundTrips(f *fixture) {
+	r := record("task_1", nil, func(r *engine.Record) {
+		r.Task.DisplayName, r.Task.Usage = awkward, task.Usage{InputTokens: 1<<53 + 1, CostUSD: new(0.1)}
+		r.Task.InputRequest = &task.InputRequest{ID: "msg_1", Prompt: awkward, Deadline: moment}
+		r.Rules.Timeout, r.Epoch, r.Park = time.Hour, 3, &engine.Park{Reason: engine.ForAnswer, Detail: awkward}
+	})
+	f.insert(r)
+	stored := ask(f, engine.Reader.Tasks, engine.Filter{ID: "task_1"})
+	f.same("the record", stored, []*engine.Record{r})
+
+	stored[0].Epoch++
+	f.same("the record after a reader changed its copy", ask(f, engine.Reader.Tasks, engine.Filter{ID: "task_1"}), []*engine.Record{r})
+}
+
+func filtersSelect(f *fixture) {
+	const odd = `it's "100%" _ \ é`
+	top := record("task_1", nil, func(r *engine.Record) { r.Key = "key" })
+	child := record("task_2", top, func(r *engine.Record) { r.Key, r.Task.Name, r.Task.Kind = "key", "twin", task.KindCommand })
+	f.insert(top, child,
+		record("task_3", child, func(r *engine.Record) { r.Stage, r.Task.State = engine.Parked, task.AwaitingInput }),
+		record("task_4", top, endedAt(moment)),
+		record("task_5", top, func(r *engine.Record) { r.Rules.Wake = task.WakeSilent }),
+		record("task_6", top, ready(1, 0), func(r *engine.Record) { r.Forgotten = true }),
+		record("task_7", nil, inSession(odd), endedAt(moment), func(r *engine.Record) { r.Key, r.Task.Name = "key", "twin" }),
+		record("task_8", nil, inSession(odd), endedAt(moment.Add(time.Hour))),
+	)
+	type filter = engine.Filter
+	f.selects(filter{}, "task_8", "task_7", "task_6", "task_5", "task_4", "task_3", "task_2", "task_1")
+	f.selects(filter{ID: "task_2"}, "task_2")
+	f.selects(filter{ID: "task_9"})
+	f.selects(filter{ID: "task_2", Kind: task.KindAgent})
+	f.selects(filter{Session: odd}, "task_8", "task_7")
+	f.selects(filter{Session: "%"})
+	f.selects(filter{Parent: "task_1"}, "task_6", "task_5", "task_4", "task_2")
+	f.selects(filter{Name: "twin"}, "task_7", "task_2")
+	f.selects(filter{Name: "Twin"})
+	f.selects(filter{Name: "twin", Session: "s", Unfinished: true}, "task_2")
+	f.selects(filter{Name: "twin", Below: top.Path}, "task_2")
+	f.selects(filter{Session: "s", Key: "key"}, "task_1")
+	f.selects(filter{Session: "s", Key: "key", Parent: "task_1"}, "task_2")
+	f.selects(filter{Key: "key"}, "task_7", "task_1")
+	f.selects(filter{Below: top.Path}, "task_6", "task_5", "task_4", "task_3", "task_2")
+	f.selects(filter{Below: child.Path}, "task_3")
+	f.selects(filter{Below: "task__/"})
+	f.selects(filter{Below: top.Path, Unfinished: true}, "task_6", "task_5", "task_3", "task_2")
+	f.selects(filter{Below: top.Path, State: task.AwaitingInput}, "task_3")
+	f.selects(filter{Session: "s", State: task.AwaitingInput}, "task_3")
+	f.selects(filter{State: task.Running}, "task_5", "task_2", "task_1")
+	f.selects(filter{State: task.Queued, Session: "s"}, "task_6")
+	f.selects(filter{State: task.Succeeded, Session: "s"}, "task_4")
+	f.selects(filter{Kind: task.KindCommand}, "task_2")
+	f.selects(filter{Unfinished: true}, "task_6", "task_5", "task_3", "task_2", "task_1")
+	f.selects(filter{Recipient: "task_1"}, "task_6", "task_5", "task_4", "task_2")
+	f.selects(filter{Recipient: "task_1", Unfinished: true, Noticed: true}, "task_2")
+	f.selects(filter{EndedBefore: moment})
+	f.selects(filter{EndedBefore: moment.Add(time.Microsecond)}, "task_7")
+	f.selects(filter{Limit: 2}, "task_8", "task_7")
+	f.selects(filter{Session: "s", Before: "task_5", Limit: 3}, "task_4", "task_3", "task_2")
+}
+
+func updatesAreSelected(f *fixture) {
+	r := record("task_1", nil)
+	f.insert(r, record("task_2", nil))
+	endedAt(moment)(r)
+	r.Recipient = "session:heir"
+	f.write(func(tx engine.Tx) { tx.UpdateTask(r) })
+	f.selects(engine.Filter{Unfinished: true}, "task_2")
+	f.selects(engine.Filter{State: task.Succeeded, Recipient: "session:heir", EndedBefore: moment.Add(time.Second)}, "task_1")
+	f.same("the record", ask(f, engine.Reader.Tasks, engine.Filter{ID: "task_1"}), []*engine.Record{r})
+
+	ready(1, 0)(r)
+	f.write(func(tx engine.Tx) { tx.UpdateTask(r) })
+	f.selects(engine.Filter{EndedBefore: moment.Add(time.Second)})
+	f.same("the queue", read(f, engine.Reader.Queue), engine.Queue{Active: 1, AnyReady: true})
+}
+
+func queueOrder(f *fixture) {
+	next := func(active, slots int, want string) {
+		f.Helper()
+		var got string
+		if r := read(f, func(reader engine.Reader) (*engine.Record, error) { return reader.NextReady(active, slots) }); r != nil {
+			got = r.Task.ID
+		}
+		f.same(fmt.Sprintf("the next beside %d of %d", active, slots), got, want)
+	}
+	f.insert(record("task_1", nil), record("task_2", nil, func(r *engine.Record) { r.Stage = engine.Parked }))
+	f.same("the queue", read(f, engine.Reader.Queue), engine.Queue{Active: 1})
+	next(0, 4, "")
+
+	f.insert(record("task_3", nil, ready(10, 0)), record("task_4", nil, ready(2, 0)), record("task_5", nil, ready(2, 0)))
+	f.same("the queue", read(f, engine.Reader.Queue), engine.Queue{Active: 1, AnyReady: true})
+	next(3, 4, "task_4")
+	next(4, 4, "")
+
+	f.insert(record("task_6", nil, ready(0, 2)), record("task_7", nil, ready(11, 6)))
+	next(1, 4, "task_6")
+	next(2, 4, "task_4")
+	next(5, 4, "task_7")
+	next(6, 4, "")
+}
+
+func ranksTakeTurns(f *fixture) {
+	rank := func(session string, want int) {
+		f.Helper()
+		f.same("the next rank of "+session, ask(f, engine.Reader.NextRank, session), want)
+	}
+	rank("s", 1)
+	f.insert(record("task_1", nil, ready(0, 0)), record("task_2", nil, func(r *engine.Record) { r.Rank = 50 }))
+	rank("s", 1)
+	f.insert(record("task_3", nil, ready(5, 0)), record("task_4", nil, ready(9, 0)), record("task_5", nil, ready(0, 0), inSession("resumed")))
+	rank("s", 10)
+	rank("new", 5)
+	rank("resumed", 5)
+}
+
+func attachments(f *fixture) {
+	f.insert(record("task_1", nil), record("task_2", nil))
+	attached := func(id, name, want string) {
+		f.Helper()
+		got := read(f, func(reader engine.Reader) (json.RawMessage, error) { return reader.Attachment(id, name) })
+		f.same(id+" "+name, []any{string(got), got == nil}, []any{want, want == ""})
+	}
+	// A result schema and a model's signed reasoning must keep their bytes.
+	const exact = `{"z":1.0,"a":"\u0000é"}`
+	f.write(func(tx engine.Tx) {
+		tx.Attach("task_1", "a", json.RawMessage(`1`))
+		tx.Attach("task_1", "a", json.RawMessage(exact))
+		tx.Attach("task_1", "b", json.RawMessage(`2`))
+		tx.Attach("task_2", "b", json.RawMessage(`3`))
+		tx.Attach("task_1", "b", nil)
+		tx.Attach("task_1", "never", nil)
+	})
+	attached("task_1", "a", exact)
+	attached("task_1", "b", "")
+	attached("task_2", "a", "")
+	attached("task_2", "b", "3")
+}
+
+func deleteTree(f *fixture) {
+	kept, top := record("task_1", nil), record("task_2", nil)
+	keptChild, child := record("task_3", kept), record("task_4", top)
+	grandchild := record("task_5", child)
+	f.write(func(tx engine.Tx) {
+		for _, r := range []*engine.Record{kept, keptChild, top, child, grandchild} {
+			writeOneOfEach(tx, r)
+		}
+	})
+	cursor := read(f, engine.Reader.LastCursor)
+	f.write(func(tx engine.Tx) { tx.DeleteTree("task_2") })
+	for r, count := range map[*engine.Record]int{kept: 1, keptChild: 1, top: 0, child: 0, grandchild: 0} {
+		f.owns(r, count)
+	}
+
+	f.write(func(tx engine.Tx) { tx.AppendEvent(kept, task.Event{TaskID: "later"}) })
+	f.logs(engine.EventFilter{After: cursor}, "later")
+}
