@@ -64,6 +64,17 @@ linters:
           deny:
             - { pkg: github.com/anthropics, desc: only package model imports a provider's SDK }
             - { pkg: github.com/openai, desc: only package model imports a provider's SDK }
+  exclusions:
+    rules:
+      # Where a Close or a Remove can lose data, it is called and checked, not deferred.
+      - linters: [errcheck]
+        source: '^\s*defer [\w.]+\.(Close|Remove|RemoveAll)\('
+      # A connection keeps its statements prepared until it is closed.
+      - linters: [sqlclosecheck]
+        path: internal/store/conn\.go
+      # An exit status travels as an error, but is named for what it is.
+      - linters: [errname]
+        path: internal/cli/exit\.go
 
 formatters:
   enable: [gofmt, goimports]

@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 
@@ -107,10 +108,8 @@ func (p *person) movesOn(ctx context.Context, asker task.Task) bool {
 	if err != nil {
 		return false
 	}
-	for _, t := range page.Tasks {
-		if moved(t) {
-			return true
-		}
+	if slices.ContainsFunc(page.Tasks, moved) {
+		return true
 	}
 	for event, err := range p.client.Events(ctx, task.EventsRequest{Under: asker.ID, After: page.EventCursor, Follow: true}) {
 		if err == nil && moved(event.Task) {

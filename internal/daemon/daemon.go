@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -138,8 +139,8 @@ func (d *daemon) lock(ctx context.Context) error {
 }
 
 func (d *daemon) release() (err error) {
-	for i := len(d.undo) - 1; i >= 0; i-- {
-		err = errors.Join(err, d.undo[i]())
+	for _, undo := range slices.Backward(d.undo) {
+		err = errors.Join(err, undo())
 	}
 	return err
 }

@@ -64,7 +64,7 @@ func (*anthropicExchange) open(ctx context.Context, to target, request Request) 
 
 func anthropicParams(request Request) anthropic.MessageNewParams {
 	params := anthropic.MessageNewParams{
-		Model:     anthropic.Model(request.Model),
+		Model:     request.Model,
 		MaxTokens: int64(cmp.Or(request.MaxOutputTokens, defaultMaxTokens)),
 	}
 	breakpoint := anthropic.NewCacheControlEphemeralParam()
@@ -204,9 +204,10 @@ func (a *anthropicExchange) accept(data []byte) (bool, error) {
 
 func (a *anthropicExchange) reply() (Reply, bool) {
 	var stop Stop
-	if a.stop == anthropic.StopReasonMaxTokens || a.stop == anthropic.StopReasonModelContextWindowExceeded {
+	switch a.stop {
+	case anthropic.StopReasonMaxTokens, anthropic.StopReasonModelContextWindowExceeded:
 		stop = StopLength
-	} else if a.stop == anthropic.StopReasonRefusal {
+	case anthropic.StopReasonRefusal:
 		stop = StopRefusal
 	}
 	var parts []part

@@ -87,7 +87,7 @@ func generate(ctx context.Context, endpoint Endpoint, request Request) (Reply, e
 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	response, err := call.open(ctx, target{base + "/", address.Hostname(), strings.TrimSpace(endpoint.Key)}, request)
+	response, err := call.open(ctx, target{base + "/", address.Hostname(), strings.TrimSpace(endpoint.Key)}, request) //nolint:bodyclose // readStream closes it.
 	if err != nil {
 		return Reply{}, err
 	}

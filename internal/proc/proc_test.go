@@ -297,7 +297,7 @@ func TestSupervisedGoesByAncestry(t *testing.T) {
 
 func TestDetach(t *testing.T) {
 	t.Parallel()
-	dir := must(os.MkdirTemp("", "d")) // short enough for a socket
+	dir := must(os.MkdirTemp("", "d")) //nolint:usetesting // The test's own folder may be too deep for a socket.
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	listener := must(net.ListenUnix("unix", &net.UnixAddr{Name: filepath.Join(dir, "s")}))
 	defer listener.Close()

@@ -104,7 +104,7 @@ func (s *sweep) pass() (found bool, err error) {
 		}
 		switch {
 		case p.dead:
-		case syscall.Kill(p.pid, 0) == syscall.EPERM: //nolint:errorlint // Kill returns a bare Errno.
+		case syscall.Kill(p.pid, 0) == syscall.EPERM:
 			forbidden = append(forbidden, p.pid)
 		default:
 			alive = append(alive, p.pid)

@@ -30,6 +30,15 @@ func drawMessages(t *rapid.T, limit int) []task.Message {
 	return many(t, 30, func(i int) task.Message { return task.Message{ID: id("message", i), Text: texts[i%len(texts)]} })
 }
 
+func noticesOf(tasks []task.Task) (ids []string) {
+	for _, shown := range tasks {
+		if shown.NoticeID != "" {
+			ids = append(ids, shown.NoticeID)
+		}
+	}
+	return ids
+}
+
 func TestEveryReplyFitsAndAccountsForItsNotices(t *testing.T) {
 	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
@@ -46,12 +55,7 @@ func TestEveryReplyFitsAndAccountsForItsNotices(t *testing.T) {
 			if got.IsError {
 				t.Fatalf("%s: %s", name, got.JSON)
 			}
-			var carried []string
-			for _, shown := range slices.Concat([]task.Task{got.Task}, got.Tasks, got.Asking) {
-				if shown.NoticeID != "" {
-					carried = append(carried, shown.NoticeID)
-				}
-			}
+			carried := noticesOf(slices.Concat([]task.Task{got.Task}, got.Tasks, got.Asking))
 			if !slices.Equal(carried, got.Receipt.Delivered) {
 				t.Fatalf("%s carries %v, but its receipt has %v", name, carried, got.Receipt.Delivered)
 			}
