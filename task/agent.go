@@ -1,5 +1,7 @@
 package task
 
+import "fmt"
+
 // Agent describes one agent definition.
 type Agent struct {
 	Name        string `json:"name"`
@@ -47,4 +49,12 @@ type AgentsReply struct {
 	Agents     []Agent    `json:"agents"`
 	Categories []Category `json:"categories"`
 	Problems   []Problem  `json:"problems"`
+}
+
+// String gives the problem as a compiler would: path, line and message.
+func (p Problem) String() string {
+	if p.Line == 0 {
+		return p.Path + ": " + p.Message
+	}
+	return fmt.Sprintf("%s:%d: %s", p.Path, p.Line, p.Message)
 }

@@ -3,7 +3,6 @@ package catalog
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"regexp"
 	"strings"
 	"time"
@@ -76,11 +75,7 @@ func (d *definition) fail(err error) {
 }
 
 func (d *definition) refusal(what string) error {
-	where := d.problem.Path
-	if d.problem.Line > 0 {
-		where += fmt.Sprint(":", d.problem.Line)
-	}
-	return task.Errorf(task.ErrInvalid, "%s %q does not load: %s: %s", what, d.name, where, d.problem.Message)
+	return task.Errorf(task.ErrInvalid, "%s %q does not load: %s", what, d.name, d.problem)
 }
 
 var nameLine = regexp.MustCompile(`(?mi)^[ \t]*["']?name["']?[ \t]*[:=][ \t]*["']?([^"'#\n]{1,100})`)

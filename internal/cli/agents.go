@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -80,10 +79,6 @@ func (a *app) printAgents(reply task.AgentsReply, withCategories bool) {
 		out.printf("\n%s\n", out.paint(red, "Problems"))
 	}
 	for _, problem := range reply.Problems {
-		place := problem.Path
-		if problem.Line > 0 {
-			place += fmt.Sprintf(":%d", problem.Line)
-		}
-		out.printf("  %s: %s\n", place, problem.Message)
+		out.printf("  %s\n", problem)
 	}
 }

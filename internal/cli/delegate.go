@@ -15,6 +15,7 @@ import (
 func (a *app) addDelegateFlags(cmd *cobra.Command, kind task.Kind) func(context.Context, task.Spec) error {
 	applyFlags := a.addSpecFlags(cmd, kind)
 	ephemeral := cmd.Flags().Bool("ephemeral", false, "for CI: run unattended, on a private daemon that ends with this command")
+	trust := cmd.Flags().Bool("trust", false, "for CI: first do errand trust; with --ephemeral, only for this run")
 
 	return func(ctx context.Context, spec task.Spec) error {
 		if err := applyFlags(&spec); err != nil {
@@ -23,6 +24,12 @@ func (a *app) addDelegateFlags(cmd *cobra.Command, kind task.Kind) func(context.
 		background := spec.Background != nil && *spec.Background
 		if *ephemeral && background {
 			return invalid("--ephemeral cannot run in the background: its daemon ends with this command")
+		}
+		if *trust {
+			// A private daemon's home would not show that this is a task.
+			if err := a.mayTrust(); err != nil {
+				return err
+			}
 		}
 		ctx, stop := interruptible(ctx)
 		defer stop()
@@ -33,6 +40,11 @@ func (a *app) addDelegateFlags(cmd *cobra.Command, kind task.Kind) func(context.
 			}
 			defer leave()
 			spec.Unattended = true
+		}
+		if *trust {
+			if _, err := a.grantTrust(spec.Cwd); err != nil {
+				return err
+			}
 		}
 		c, err := a.connect(task.ViaCLI)
 		if err != nil {

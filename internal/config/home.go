@@ -39,6 +39,14 @@ func (e Env) Dir(variable, fallback string) string {
 	return ""
 }
 
+// Expand puts HOME in the place of a leading ~, if HOME is set.
+func (e Env) Expand(path string) string {
+	if expanded, err := expandHome(path, e.Get("HOME")); err == nil {
+		return expanded
+	}
+	return path
+}
+
 // Home is where Errand keeps its own files.
 type Home struct {
 	Config string // config.toml, agents and skills

@@ -42,9 +42,9 @@ func TestOhMyOpenCodeSettings(t *testing.T) {
 
 func TestFaultInAnotherToolsFileIsOnlyAProblem(t *testing.T) {
 	for content, want := range map[string]string{
-		"{\n\"agents\": {,}}":                                       "2 not read",
-		strings.Repeat("[", 20_000):                                 "0 not read: more than 10,000",
-		"{\"background_task\":\n{\"maxDepth\": 9}}":                 "2 background_task.maxDepth: ignored",
+		"{\n\"agents\": {,}}":                                       ":2: not read",
+		strings.Repeat("[", 20_000):                                 "json: not read: more than 10,000",
+		"{\"background_task\":\n{\"maxDepth\": 9}}":                 ":2: background_task.maxDepth: ignored",
 		`{"categories": []}`:                                        "must be an object",
 		`{"agents": {"a": {"tools": {"bash": "maybe"}}}}`:           "no tool is allowed",
 		`{"agents": {"a": {"prompt": "file://../../home/secret"}}}`: "outside the project",

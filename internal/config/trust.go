@@ -80,12 +80,12 @@ func (l *Loader) Trust(env Env, dir string) (Trust, error) {
 }
 
 // Revoke forgets any trust in the project around dir, even if its settings are broken.
-func (l *Loader) Revoke(dir string) error {
-	project := l.home.ProjectRoot(dir)
+func (l *Loader) Revoke(dir string) (project string, err error) {
+	project = l.home.ProjectRoot(dir)
 	if err := os.Remove(l.trustRecord(project)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("revoke trust in %s: %w", project, err)
+		return "", fmt.Errorf("revoke trust in %s: %w", project, err)
 	}
-	return nil
+	return project, nil
 }
 
 // trustRecord gives each project a file of its own, so that writers never race.

@@ -68,6 +68,7 @@ func TestTrustCoversExactlyTheValuesAndTheFolder(t *testing.T) {
 		equal(t, "the setup under "+content, w.load().Workspace.Setup, want)
 	}
 	w.write(projectFile, settings)
-	check(t, w.Revoke(w.path("repo/sub")))
+	_, err = w.Revoke(w.path("repo/sub"))
+	check(t, err)
 	equal(t, "the setup once revoked", w.load().Workspace.Setup, "")
 }

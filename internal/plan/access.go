@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/errand/errand/internal/proc"
+	"github.com/errand/errand/internal/text"
 	"github.com/errand/errand/task"
 )
 
@@ -23,10 +24,7 @@ func (c Caller) dir() string {
 
 // locate decides where the task works, and reads the settings that hold there.
 func (d *draft) locate() (err error) {
-	dir := d.Spec.Cwd
-	if home := d.caller.Env.Get("HOME"); home != "" && (dir == "~" || strings.HasPrefix(dir, "~/")) {
-		dir = home + dir[1:]
-	}
+	dir := d.caller.Env.Expand(d.Spec.Cwd)
 	if !filepath.IsAbs(dir) {
 		dir = filepath.Join(d.caller.dir(), dir)
 	}
@@ -97,6 +95,14 @@ func (d *draft) grantAccess() error {
 	d.Writable = d.settings.Workspace.Writable
 	if parent != nil && parent.Plan.Spec.Access != task.AccessFull {
 		d.Writable = slices.DeleteFunc(slices.Clone(d.Writable), func(path string) bool { return !slices.Contains(parent.Plan.Writable, path) })
+	}
+	return nil
+}
+
+// noteUntrusted tells whoever starts a tree that it runs without some of the project's settings.
+func (d *draft) noteUntrusted() error {
+	if names := d.settings.Untrusted; len(names) > 0 && d.caller.Parent == nil {
+		d.Warnings = append(d.Warnings, "the project's settings are left out until the user runs `errand trust`: "+text.Line(strings.Join(names, ", "), 200))
 	}
 	return nil
 }

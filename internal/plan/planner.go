@@ -46,7 +46,7 @@ func (p *Planner) Plan(caller Caller, spec task.Spec) (Plan, error) {
 		return Plan{}, err
 	}
 	d := &draft{Plan: Plan{Spec: spec, Kind: kind}, planner: p, caller: caller}
-	for _, stage := range []func() error{d.locate, d.setRules, d.grantAccess, d.assign, d.noteSandbox} {
+	for _, stage := range []func() error{d.locate, d.setRules, d.grantAccess, d.assign, d.noteUntrusted, d.noteSandbox} {
 		if err := stage(); err != nil {
 			return Plan{}, err
 		}

@@ -18,6 +18,8 @@ type Status struct {
 	Model Model
 	// Err says why the provider cannot be called, or is nil.
 	Err error
+	// Disabled is set if that is the user's own choice.
+	Disabled bool
 }
 
 // Configured lists the providers that the user has set up, best default first.
@@ -33,7 +35,7 @@ func configured(s *config.Settings, env config.Env) iter.Seq[Status] {
 			if p.BaseURL == "" && p.API == "" && p.Key == nil && (k.onlyByName || !slices.ContainsFunc(k.keyEnvs, isSet)) {
 				continue
 			}
-			if m, err := connect(s, env, name); !yield(Status{m, err}) {
+			if m, err := connect(s, env, name); !yield(Status{m, err, slices.Contains(s.DisabledProviders, name)}) {
 				return
 			}
 		}
