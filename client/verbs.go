@@ -19,6 +19,11 @@ func (c *Client) Delegate(ctx context.Context, spec task.Spec) (task.Reply, erro
 	})
 }
 
+// Preview checks a spec whole, and says what it would run. It starts nothing.
+func (c *Client) Preview(ctx context.Context, spec task.Spec) (task.Preview, error) {
+	return call[task.Preview](ctx, c, request{method: http.MethodPost, path: "/previews", body: spec, withEnv: true, repeatable: true})
+}
+
 // List returns one page of rows.
 func (c *Client) List(ctx context.Context, req task.ListRequest) (task.ListReply, error) {
 	return call[task.ListReply](ctx, c, get("/tasks", map[string]any{

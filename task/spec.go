@@ -23,10 +23,16 @@ const (
 // Wakes lists every value of Spec.Wake.
 func Wakes() []Wake { return []Wake{WakeOnEnd, WakeOnActivity, WakeSilent} }
 
-// Spec asks for a task. Exactly one of Prompt and Command is set.
+// Spec asks for a task. Exactly one of Prompt, Command, Tasks and Chain is set.
 type Spec struct {
 	Prompt  string `json:"prompt,omitempty" doc:"An agent's instruction. It sees nothing else, so make it complete."`
 	Command string `json:"command,omitempty" doc:"A shell command to run, in place of a prompt."`
+	Tasks   []Spec `json:"tasks,omitempty" doc:"Specs to run side by side, or as a graph by their needs. They inherit agent, model, cwd and the like."`
+	Chain   []Spec `json:"chain,omitempty" doc:"Specs to run in order. In a prompt, {previous} is the last step's output."`
+
+	ID       string   `json:"id,omitempty" doc:"In a group: this step's id."`
+	Needs    []string `json:"needs,omitempty" doc:"In tasks: ids to wait for. In a prompt, {steps.ID} is that step's output."`
+	FailFast bool     `json:"fail_fast,omitempty" doc:"With tasks: cancel the rest at the first failure."`
 
 	Name        string `json:"name,omitempty" doc:"A handle that works wherever an id does."`
 	Description string `json:"description,omitempty" doc:"A short title."`

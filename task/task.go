@@ -37,6 +37,9 @@ type Task struct {
 	Attempt   int    `json:"attempt,omitempty"`
 	SessionID string `json:"session_id,omitempty"`
 	ParentID  string `json:"parent_id,omitempty"`
+	// StepID is the id that a group's plan gave the task, and Needs holds the ids of the tasks that it waits for.
+	StepID string   `json:"step_id,omitempty"`
+	Needs  []string `json:"needs,omitempty"`
 
 	Agent    string `json:"agent,omitempty"`
 	Category string `json:"category,omitempty"`

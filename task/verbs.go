@@ -184,3 +184,14 @@ type Status struct {
 	// Caller is the id of the task from inside which the request came, if any.
 	Caller string `json:"caller,omitempty"`
 }
+
+// Preview is what a spec would run, with nothing started.
+type Preview struct {
+	// Task has what is known before a start: who would run it, where and with what access.
+	Task Task `json:"task"`
+	// Wave is 1 for a step that starts with its group, and otherwise one more than
+	// that of the last step that it waits for.
+	Wave     int       `json:"wave,omitempty"`
+	WaitsFor []string  `json:"waits_for,omitempty"`
+	Steps    []Preview `json:"steps,omitempty"`
+}

@@ -15,6 +15,7 @@ func (s *Server) routes() []route {
 	const get, post = http.MethodGet, http.MethodPost
 	return []route{
 		verb(post, "/tasks", "Start a task", delegate),
+		verb(post, "/previews", "Check a spec, and say what it would run", (*engine.Caller).Preview),
 		verb(get, "/tasks", "List tasks, newest first", (*engine.Caller).List),
 		verb(get, "/tasks/{task_id}", "Get a task and its messages", (*engine.Caller).Get),
 		verb(post, "/tasks/{task_id}/messages", "Steer, answer or continue an agent", (*engine.Caller).Message),

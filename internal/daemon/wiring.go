@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"github.com/errand/errand/internal/engine"
+	"github.com/errand/errand/internal/group"
 	"github.com/errand/errand/internal/plan"
 	"github.com/errand/errand/internal/transcript"
 	"github.com/errand/errand/internal/worker/builtin"
@@ -14,8 +15,9 @@ func (d *daemon) engineOptions(stored engine.Store) engine.Options {
 	return engine.Options{
 		Store: stored, Planner: plan.NewPlanner(d.home, d.env), Render: transcript.Render, Dir: d.home.Data, Log: d.log,
 		Workers: map[task.Kind]engine.Worker{
-			task.KindAgent:   builtin.Worker{Protected: []string{d.home.Config, d.home.Data, d.home.Run}},
-			task.KindCommand: command.Worker{},
+			task.KindAgent:   group.Fed(builtin.Worker{Protected: []string{d.home.Config, d.home.Data, d.home.Run}}),
+			task.KindCommand: group.Fed(command.Worker{}),
+			task.KindGroup:   group.Worker{},
 		},
 	}
 }

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"strings"
 
 	"github.com/errand/errand/internal/plan"
 	"github.com/errand/errand/task"
@@ -40,6 +39,15 @@ func (c *Caller) Delegate(ctx context.Context, spec task.Spec) (task.Reply, erro
 		return err
 	})
 	return reply, err
+}
+
+// Preview checks a spec as Delegate would, and starts nothing.
+func (c *Caller) Preview(_ context.Context, spec task.Spec) (task.Preview, error) {
+	if err := c.may("delegate"); err != nil {
+		return task.Preview{}, err
+	}
+	planned, err := c.engine.planner.Plan(c.asking(), spec)
+	return planned.Preview(), err
 }
 
 // repeated returns the task that the caller has already started with this key.
@@ -107,16 +115,18 @@ func (t *txn) checkRoomBelow(parent *Record, planned *plan.Plan) error {
 
 // create stores a planned task, and the steps of a group, each with its first turn open.
 func (t *txn) create(parent *Record, session string, planned *plan.Plan, turn Turn) (*Record, error) {
-	id := newID(strings.TrimSuffix(plan.IDPrefix, "_"))
+	id := planned.ID
 	r := &Record{
 		Task: planned.Task(), Rules: planned.Rules, Key: planned.Spec.Key,
 		Path: id + "/", Depth: 1, Turn: Turn{Stage: Done},
 	}
-	r.Task.ID, r.Task.SessionID, r.Task.CreatedAt = id, session, t.now
+	r.Task.SessionID, r.Task.CreatedAt = session, t.now
 	if parent != nil {
 		r.Task.ParentID, r.Path, r.Depth = parent.Task.ID, parent.Path+r.Path, parent.Depth
 		if parent.Task.Kind != task.KindGroup {
 			r.Depth++
+		} else {
+			r.GroupTurn = 1
 		}
 	}
 	if r.Task.Name == "" {

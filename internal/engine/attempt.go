@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"os"
 	"runtime/debug"
 	"sync"
 	"time"
@@ -27,6 +29,8 @@ type Attempt struct {
 	Env config.Env
 	// Log is the task's log.
 	Log *tasklog.Writer
+	// Stdin is a command's input, or nil.
+	Stdin io.Reader
 
 	engine *Engine
 	epoch  int
@@ -216,6 +220,11 @@ func (a *Attempt) Save(ctx context.Context, name string, value any) error {
 // LogTail returns the end of what this try has written to the log.
 func (a *Attempt) LogTail() (string, error) {
 	return a.engine.logs.Tail(a.ID(), a.first.LogStart, outputTail)
+}
+
+// CreateFile creates a file that is kept for as long as the task's log.
+func (a *Attempt) CreateFile(name string) (*os.File, error) {
+	return a.engine.logs.Create(a.ID(), name)
 }
 
 // WatchForStall fails the attempt if it holds its slot for limits.stall_seconds

@@ -57,6 +57,8 @@ type Record struct {
 	// Depth counts the workers above the task, and itself. Groups add none.
 	Depth int    `json:"depth"`
 	Key   string `json:"key,omitempty"`
+	// GroupTurn is the turn of a step that counts for its group. A message can start later ones.
+	GroupTurn int `json:"group_turn,omitempty"`
 	// Delegated is true once the task has started another.
 	Delegated bool `json:"delegated,omitempty"`
 	// Spawned counts, on a top-level task, the tasks that workers started below it.

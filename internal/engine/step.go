@@ -83,12 +83,16 @@ func (c *Caller) ReportProgress(ctx context.Context, progress task.Progress) err
 	}
 	progress.Label = text.Line(progress.Label, labelLength)
 	return c.update(ctx, func(t *txn, r *Record) error {
-		r.Task.Progress = &progress
-		t.save(r)
-		t.emit(r, task.EventProgress)
-		t.notify(r, NoticeActivity, r.Recipient)
+		t.progress(r, progress)
 		return nil
 	})
+}
+
+func (t *txn) progress(r *Record, progress task.Progress) {
+	r.Task.Progress = &progress
+	t.save(r)
+	t.emit(r, task.EventProgress)
+	t.notify(r, NoticeActivity, r.Recipient)
 }
 
 // ReportResult records the calling task's structured result, if it fits the

@@ -80,6 +80,10 @@ func (d *draft) grantAccess() error {
 	if err != nil {
 		return err
 	}
+	if limit := d.at.access; limit != "" && d.Spec.Access.Exceeds(limit) {
+		return task.Errorf(task.ErrForbidden, "its group has %s access, so a step cannot have %s", limit, d.Spec.Access)
+	}
+	d.asked = d.Spec.Access
 	parent := d.caller.Parent
 	usual := task.AccessWrite
 	if d.Kind == task.KindCommand && d.caller.Via == task.ViaCLI && parent == nil {
@@ -108,7 +112,7 @@ func (d *draft) noteUntrusted() error {
 }
 
 func (d *draft) noteSandbox() error {
-	if d.Spec.Access == task.AccessFull {
+	if d.Spec.Access == task.AccessFull || d.Kind == task.KindGroup {
 		return nil
 	}
 	if problem := proc.SandboxProblem(); problem != nil {

@@ -21,15 +21,23 @@ const (
 
 // kindOf says what would run a spec.
 func kindOf(spec task.Spec) (task.Kind, error) {
-	switch {
-	case spec.Prompt != "" && spec.Command != "":
-		return "", invalid("give a prompt or a command, not both")
+	var given []string
+	for field, set := range map[string]bool{"prompt": spec.Prompt != "", "command": spec.Command != "", "tasks": spec.Tasks != nil, "chain": spec.Chain != nil} {
+		if set {
+			given = append(given, field)
+		}
+	}
+	switch slices.Sort(given); {
+	case len(given) > 1:
+		return "", invalid("give exactly one of prompt, command, tasks and chain, not %s", strings.Join(given, " and "))
+	case len(spec.Tasks)+len(spec.Chain) > 0:
+		return task.KindGroup, nil
 	case !blank(spec.Prompt):
 		return task.KindAgent, nil
 	case !blank(spec.Command):
 		return task.KindCommand, nil
 	}
-	return "", invalid("the task is empty: give a prompt or a command")
+	return "", invalid("the task is empty: give a prompt, a command, or steps in tasks or chain")
 }
 
 // check refuses what is wrong with a spec whatever the settings are.
@@ -81,10 +89,15 @@ func checkName(name string) error {
 	return nil
 }
 
-// checkKind refuses the fields that a command would have to ignore.
+// checkKind refuses the fields that this kind of task would have to ignore.
 func checkKind(spec task.Spec, kind task.Kind) error {
-	if kind == task.KindCommand && spec.Agent+spec.Category+spec.Model+spec.Harness+strings.Join(spec.Skills, "") != "" {
+	switch {
+	case kind == task.KindCommand && spec.Agent+spec.Category+spec.Model+spec.Harness+strings.Join(spec.Skills, "") != "":
 		return invalid("agent, category, model, harness and skills are for a prompt, and this task is a command")
+	case kind == task.KindGroup && spec.ResultSchema != nil:
+		return invalid("result_schema belongs on a step; a chain's result is its last step's")
+	case kind != task.KindGroup && spec.FailFast:
+		return invalid("fail_fast belongs on the group, beside tasks")
 	}
 	return nil
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/oklog/ulid/v2"
+
 	"github.com/errand/errand/internal/catalog"
 	"github.com/errand/errand/internal/config"
 	"github.com/errand/errand/internal/provider"
@@ -17,6 +19,9 @@ import (
 
 // IDPrefix starts every task's id, and no name.
 const IDPrefix = "task_"
+
+// newID returns an id that sorts after every earlier one.
+func newID() string { return IDPrefix + ulid.Make().String() }
 
 const titleLength = 60
 
@@ -40,6 +45,8 @@ type Parent struct {
 
 // Plan is a resolved spec. It is stored once, and holds no secret.
 type Plan struct {
+	// ID is that of the task to be, so that steps can refer to each other.
+	ID string `json:"-"`
 	// Spec has its defaults filled in.
 	Spec  task.Spec `json:"spec"`
 	Kind  task.Kind `json:"kind"`
@@ -52,6 +59,10 @@ type Plan struct {
 	// Writable lists what a sandboxed worker may change beside its workspace.
 	Writable []string `json:"writable,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
+	// Step is the task's place in its group, if it is in one.
+	Step Step `json:"step,omitzero"`
+	// Shape is how a group runs its steps.
+	Shape Shape `json:"shape,omitempty"`
 	// Steps are a group's children. Each is stored with its own task.
 	Steps []Plan `json:"-"`
 }
@@ -80,9 +91,10 @@ type Rules struct {
 func (p *Plan) Task() task.Task {
 	spec := p.Spec
 	return task.Task{
+		ID: p.ID, StepID: spec.ID, Needs: p.Step.Needs,
 		Name: spec.Name, Kind: p.Kind, Agent: spec.Agent, Category: spec.Category, Harness: spec.Harness,
 		Access: spec.Access, Cwd: spec.Cwd, Warnings: p.Warnings,
-		DisplayName: cmp.Or(text.Line(spec.Description, 2*titleLength), text.Line(spec.Prompt+spec.Command, titleLength)),
+		DisplayName: cmp.Or(text.Line(spec.Description, 2*titleLength), text.Line(spec.Prompt+spec.Command, titleLength), p.groupTitle()),
 	}
 }
 

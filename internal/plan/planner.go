@@ -34,10 +34,24 @@ type draft struct {
 	planner  *Planner
 	caller   Caller
 	settings *config.Settings
+	at       *position
+	// asked is the access that the spec named, if it did.
+	asked task.Access
 }
 
 // Plan checks and resolves a spec. Its errors are refusals.
 func (p *Planner) Plan(caller Caller, spec task.Spec) (Plan, error) {
+	if err := checkTop(spec); err != nil {
+		return Plan{}, err
+	}
+	planned, err := p.plan(caller, spec, &position{self: newID()})
+	if err == nil {
+		err = nameSteps(&planned)
+	}
+	return planned, err
+}
+
+func (p *Planner) plan(caller Caller, spec task.Spec, at *position) (Plan, error) {
 	kind, err := kindOf(spec)
 	if err != nil {
 		return Plan{}, err
@@ -45,8 +59,8 @@ func (p *Planner) Plan(caller Caller, spec task.Spec) (Plan, error) {
 	if err := check(spec, kind); err != nil {
 		return Plan{}, err
 	}
-	d := &draft{Plan: Plan{Spec: spec, Kind: kind}, planner: p, caller: caller}
-	for _, stage := range []func() error{d.locate, d.setRules, d.grantAccess, d.assign, d.noteUntrusted, d.noteSandbox} {
+	d := &draft{Plan: Plan{ID: at.self, Spec: spec, Kind: kind}, planner: p, caller: caller, at: at}
+	for _, stage := range []func() error{d.locate, d.setRules, d.grantAccess, d.assign, d.wire, d.noteUntrusted, d.noteSandbox} {
 		if err := stage(); err != nil {
 			return Plan{}, err
 		}
@@ -84,6 +98,9 @@ func (d *draft) setRules() error {
 
 // assign decides who does the work.
 func (d *draft) assign() error {
+	if d.Kind == task.KindGroup {
+		return d.planSteps()
+	}
 	if d.Kind == task.KindAgent {
 		if err := d.assignAgent(); err != nil {
 			return err

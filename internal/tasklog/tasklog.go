@@ -59,12 +59,19 @@ func (b *tailBuffer) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// Remove deletes a log, if there is one.
-func (d Dir) Remove(id string) error {
-	if err := os.Remove(d.path(id)); !errors.Is(err, os.ErrNotExist) {
-		return err
+// Create creates or empties a file that is kept beside a log.
+func (d Dir) Create(id, name string) (*os.File, error) {
+	if err := os.MkdirAll(d.beside(id), 0o700); err != nil {
+		return nil, err
 	}
-	return nil
+	return os.OpenFile(filepath.Join(d.beside(id), name), os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600)
+}
+
+func (d Dir) beside(id string) string { return filepath.Join(string(d), id+".files") }
+
+// Remove deletes a log and the files beside it, if there are any.
+func (d Dir) Remove(id string) error {
+	return errors.Join(os.RemoveAll(d.path(id)), os.RemoveAll(d.beside(id)))
 }
 
 // Writer appends to one log, which it opens at the first write. It is safe for

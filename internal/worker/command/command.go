@@ -45,7 +45,7 @@ func run(ctx context.Context, a *engine.Attempt) (exitCode *int, err error) {
 		return nil, err
 	}
 	defer func() { err = cmp.Or(err, supervisor.Close()) }()
-	exit, err := supervisor.Run(ctx, proc.Command{Args: proc.Shell(a.Plan.Spec.Command), Dir: dir, Env: a.ProcessEnv()}, nil, a.Log)
+	exit, err := supervisor.Run(ctx, proc.Command{Args: proc.Shell(a.Plan.Spec.Command), Dir: dir, Env: a.ProcessEnv()}, a.Stdin, a.Log)
 	switch {
 	case errors.Is(err, proc.ErrLost):
 		return nil, task.Errorf(task.ErrInterrupted, "%v while the command ran; %s", err, engine.HowToGoOn(a.Task()))
