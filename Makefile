@@ -1,9 +1,12 @@
 export CGO_ENABLED ?= 0
 
-.PHONY: build test race lint programs smoke test-e2e bench
+.PHONY: build generate test race lint programs smoke test-e2e bench
 
 build:
 	go build -o bin/errand ./cmd/errand
+
+generate:
+	go run ./cmd/errand schema >docs/plan.schema.json
 
 test:
 	go test ./...

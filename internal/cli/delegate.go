@@ -15,6 +15,7 @@ import (
 func (a *app) addDelegateFlags(cmd *cobra.Command, kind task.Kind) func(context.Context, task.Spec) error {
 	applyFlags := a.addSpecFlags(cmd, kind)
 	ephemeral := cmd.Flags().Bool("ephemeral", false, "for CI: run unattended, on a private daemon that ends with this command")
+	dryRun := cmd.Flags().Bool("dry-run", false, "check the task, show who would run what in which order, and start nothing")
 	trust := cmd.Flags().Bool("trust", false, "for CI: first do errand trust; with --ephemeral, only for this run")
 
 	return func(ctx context.Context, spec task.Spec) error {
@@ -51,6 +52,9 @@ func (a *app) addDelegateFlags(cmd *cobra.Command, kind task.Kind) func(context.
 			return err
 		}
 		defer c.Close()
+		if *dryRun {
+			return a.preview(ctx, c, spec)
+		}
 		turn := foreground{app: a, client: c, wantsResult: spec.ResultSchema != nil}
 		return turn.start(ctx, background, func(ctx context.Context, c *client.Client) (task.Reply, error) {
 			return c.Delegate(ctx, spec)

@@ -33,7 +33,7 @@ func (a *app) getCommand() *cobra.Command {
 			if a.json {
 				a.stdout.json(reply)
 			} else {
-				a.printTask(reply.Task, reply.Messages)
+				a.printTask(reply.Task, a.treeBelow(ctx, c, reply.Task), reply.Messages)
 			}
 			a.confirm(ctx, c, a.stdout.failure() == nil, reply.Task)
 			return nil
@@ -44,7 +44,38 @@ func (a *app) getCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) printTask(t task.Task, messages []task.Message) {
+// treeBelow draws the tasks below t as the live view does, each child with its summary.
+func (a *app) treeBelow(ctx context.Context, c *client.Client, t task.Task) (rows [][]styled) {
+	if len(t.Children) == 0 {
+		return nil
+	}
+	var below []task.Task
+	for request := (task.ListRequest{Under: t.ID, Limit: largestPage}); ; {
+		page, err := c.List(ctx, request)
+		if err != nil {
+			a.stderr.warn("list its children: " + err.Error())
+		}
+		below = append(below, page.Tasks...)
+		if request.Cursor = page.Cursor; page.Cursor == "" {
+			break
+		}
+	}
+	summaries := map[string]string{}
+	for _, child := range t.Children {
+		summaries[child.ID] = text.Line(child.Summary, lineLimit)
+	}
+	for _, b := range tree(below) {
+		if b.depth > 0 {
+			b.depth--
+			row := treeRow(a.stdout, b, marks[b.State], time.Now())
+			row[0] = "  " + row[0]
+			rows = append(rows, append(row, a.stdout.paint(plain, summaries[b.ID])))
+		}
+	}
+	return rows
+}
+
+func (a *app) printTask(t task.Task, below [][]styled, messages []task.Message) {
 	out := a.stdout
 	out.printf("%s  %s  %s\n", out.paint(bold, t.Name), out.paint(stateStyles[t.State], stateWords(t)), text.Line(t.DisplayName, lineLimit))
 	var rows [][]styled
@@ -58,16 +89,9 @@ func (a *app) printTask(t task.Task, messages []task.Message) {
 	}
 	section := func(title string) { out.printf("\n%s\n", out.paint(bold, title)) }
 
-	if len(t.Children) > 0 {
+	if len(below) > 0 {
 		section("Children")
-		rows = nil
-		for _, child := range t.Children {
-			rows = append(rows, []styled{
-				out.paint(plain, "  "+child.Name), out.paint(stateStyles[child.State], string(child.State)),
-				out.paint(plain, text.Line(child.Summary, lineLimit)),
-			})
-		}
-		out.table(rows)
+		out.table(below)
 	}
 	if len(messages) > 0 {
 		section("Messages")

@@ -13,7 +13,6 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/errand/errand/internal/strictjson"
 	"github.com/errand/errand/task"
 )
 
@@ -47,44 +46,33 @@ func (a *app) textOf(what string, words []string) (string, error) {
 	return string(data), nil
 }
 
-func (a *app) readPlan(path string) (task.Spec, error) {
-	var spec task.Spec
-	document, err := a.readDocument(path, "plan")
-	if err == nil {
-		err = strictjson.Decode(document, &spec)
-	}
-	if err != nil {
-		return spec, invalidIn(path, err)
-	}
-	return spec, nil
-}
-
 func (a *app) readSchema(path string) (rawJSON, error) {
-	document, err := a.readDocument(path, "schema")
+	document, _, err := a.readDocument(path, "schema")
 	if err != nil {
 		return nil, invalidIn(path, err)
 	}
 	return document, nil
 }
 
-// readDocument reads a YAML or JSON file, as JSON.
-func (a *app) readDocument(path, what string) (rawJSON, error) {
+// readDocument reads a YAML or JSON file, as JSON and as its text.
+func (a *app) readDocument(path, what string) (document rawJSON, source []byte, err error) {
 	file := a.stdin
 	if path != stdinName {
-		var err error
 		if file, err = os.Open(path); err != nil {
 			if failed, ok := errors.AsType[*fs.PathError](err); ok {
 				err = failed.Err // The caller names the path.
 			}
-			return nil, err
+			return nil, nil, err
 		}
 		defer file.Close()
 	}
-	data, err := readText(file, what, task.MaxRequestBytes)
-	if err != nil || json.Valid(data) {
-		return data, err
+	source, err = readText(file, what, task.MaxRequestBytes)
+	source = bytes.ReplaceAll(source, []byte("\r\n"), []byte("\n"))
+	if err != nil || json.Valid(source) {
+		return source, source, err
 	}
-	return yamlToJSON(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), what)
+	document, err = yamlToJSON(source, what)
+	return document, source, err
 }
 
 func yamlToJSON(data []byte, what string) (rawJSON, error) {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"maps"
@@ -67,22 +68,24 @@ func liveLines(to *stream, tasks []task.Task, room, frame int, now time.Time) []
 	}
 	var rows [][]styled
 	for _, b := range tree(tasks) {
-		mark, status := marks[b.State], doing(b.Task)
+		mark := marks[b.State]
 		if b.State == task.Running {
 			mark = string(spinner[frame%len(spinner)])
-		} else if status == "" {
-			status = stateWords(b.Task)
 		}
-		rows = append(rows, []styled{
-			to.paint(stateStyles[b.State], mark) + " " + to.paint(bold, b.label()),
-			to.paint(faint, elapsed(b.Task, now)), to.paint(faint, spending(b.Usage)), to.paint(plain, status),
-		})
+		rows = append(rows, treeRow(to, b, mark, now))
 	}
 	lines := columns(rows)
 	if hidden := total - len(tasks); hidden > 0 {
 		lines = append(lines, to.paint(faint, fmt.Sprintf("  and %d more", hidden)))
 	}
 	return lines
+}
+
+func treeRow(to *stream, b branch, mark string, now time.Time) []styled {
+	return []styled{
+		to.paint(stateStyles[b.State], mark) + " " + to.paint(bold, b.label()),
+		to.paint(faint, elapsed(b.Task, now)), to.paint(faint, spending(b.Usage)), to.paint(plain, cmp.Or(doing(b.Task), stateWords(b.Task))),
+	}
 }
 
 // erasure returns the codes that take the live tree off the screen.

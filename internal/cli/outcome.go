@@ -120,6 +120,9 @@ func nextSteps(t task.Task) []nextStep {
 	if t.State != task.Failed {
 		return nil
 	}
+	if t.Kind == task.KindGroup {
+		return []nextStep{{"See its steps", "errand get " + name}, {"Rerun what failed", "errand retry " + name}}
+	}
 	steps := []nextStep{{"See the log", "errand logs " + name}}
 	switch {
 	case t.Kind == task.KindAgent && t.Error != nil && t.Error.Kind == task.ErrBudget:

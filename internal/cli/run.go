@@ -22,6 +22,7 @@ Ctrl-C cancels the task. Closing the terminal leaves it running.
   errand run -b --name docs --budget-usd 2 "Bring docs/ up to date"
   git diff | errand run --agent reviewer -
   errand run -f release.yaml --timeout 20m
+  errand run -f release.yaml --dry-run
   errand run --ephemeral --trust --json "Fix the lint errors"`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
@@ -36,7 +37,9 @@ Ctrl-C cancels the task. Closing the terminal leaves it running.
 		}
 		var spec task.Spec
 		if plan != "" {
-			if spec, err = a.readPlan(plan); err != nil {
+			file := planFile{path: plan}
+			defer func() { err = file.locate(err) }()
+			if spec, err = file.read(a); err != nil {
 				return err
 			}
 		}

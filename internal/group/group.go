@@ -39,7 +39,7 @@ func (Worker) Run(ctx context.Context, a *engine.Attempt) (engine.Outcome, error
 		return engine.Outcome{}, cmp.Or(err, readErr)
 	}
 	if a.Plan.Shape == plan.SideBySide {
-		return engine.Outcome{Output: gather(steps)}, cmp.Or(err, failure(a, steps))
+		return engine.Outcome{Output: gather(steps)}, cmp.Or(err, failure(steps))
 	}
 	last := steps[0]
 	for _, step := range steps {
@@ -47,7 +47,7 @@ func (Worker) Run(ctx context.Context, a *engine.Attempt) (engine.Outcome, error
 			last = step
 		}
 	}
-	if err = cmp.Or(err, failure(a, steps)); err == nil && last.Result != nil {
+	if err = cmp.Or(err, failure(steps)); err == nil && last.Result != nil {
 		err = a.Caller().ReportResult(ctx, task.Report{Result: last.Result})
 	}
 	return engine.Outcome{Output: last.Output}, err
@@ -73,7 +73,7 @@ func drive(ctx context.Context, a *engine.Attempt, g *graph) error {
 }
 
 // failure names the steps that did not succeed, or is nil if all did.
-func failure(a *engine.Attempt, steps []task.Task) error {
+func failure(steps []task.Task) error {
 	var failed, canceled []string
 	skipped := 0
 	for i, step := range steps {
@@ -98,7 +98,7 @@ func failure(a *engine.Attempt, steps []task.Task) error {
 	if skipped > 0 {
 		lines = append(lines, fmt.Sprintf("%d skipped", skipped))
 	}
-	return task.Errorf(task.ErrChildFailed, "%s\n`errand retry %s` runs only what did not succeed", strings.Join(lines, "\n"), a.ID())
+	return task.Errorf(task.ErrChildFailed, "%s", strings.Join(lines, "\n"))
 }
 
 // labelOf names a step as its plan did, and as a verb would.
