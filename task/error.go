@@ -37,6 +37,8 @@ const (
 	ErrConflict    ErrorKind = "conflict"    // not possible in the task's present state
 	ErrVersion     ErrorKind = "version"     // the daemon is of another release
 	ErrUnavailable ErrorKind = "unavailable" // the daemon or its store cannot serve now
+
+	ErrNoConversation ErrorKind = "no_conversation" // a fork of the caller needs Spec.Conversation
 )
 
 // Error is a task's failure or a refused request. Its message says what to do next.

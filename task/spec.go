@@ -25,7 +25,7 @@ func Wakes() []Wake { return []Wake{WakeOnEnd, WakeOnActivity, WakeSilent} }
 
 // Spec asks for a task. Exactly one of Prompt, Command, Tasks and Chain is set.
 type Spec struct {
-	Prompt  string `json:"prompt,omitempty" doc:"An agent's instruction. It sees nothing else, so make it complete."`
+	Prompt  string `json:"prompt,omitempty" doc:"An agent's instruction. Unless forked it sees nothing else, so make it complete."`
 	Command string `json:"command,omitempty" doc:"A shell command to run, in place of a prompt."`
 	Tasks   []Spec `json:"tasks,omitempty" doc:"Specs to run side by side, or as a graph by their needs. They inherit agent, model, cwd and the like."`
 	Chain   []Spec `json:"chain,omitempty" doc:"Specs to run in order. In a prompt, {previous} is the last step's output."`
@@ -43,6 +43,11 @@ type Spec struct {
 	Harness  string   `json:"harness,omitempty" doc:"The program that runs the agent."`
 	Skills   []string `json:"skills,omitempty" doc:"Skills to put into the agent's prompt."`
 	Phase    string   `json:"phase,omitempty" doc:"The caller's workflow phase."`
+
+	Context Context `json:"context,omitempty" doc:"fresh (default), or fork: the agent starts with your conversation."`
+	Fork    string  `json:"fork,omitempty" doc:"A task whose conversation the agent starts with."`
+	// Conversation is filled in by the MCP server, so no model is offered it.
+	Conversation []Remark `json:"conversation,omitempty" doc:"What context fork starts from, for a caller that is not a task." tool:"-"`
 
 	Unattended bool   `json:"unattended,omitempty" doc:"Nobody will answer: the agent decides for itself, and approvals are denied."`
 	Cwd        string `json:"cwd,omitempty" doc:"Where to work. Default: the caller's directory."`

@@ -137,6 +137,7 @@ var statuses = map[task.ErrorKind]int{
 	task.ErrInvalid: http.StatusBadRequest, task.ErrNotFound: http.StatusNotFound, task.ErrTooLarge: http.StatusRequestEntityTooLarge,
 	task.ErrLimit: http.StatusUnprocessableEntity, task.ErrForbidden: http.StatusForbidden, task.ErrUntrusted: http.StatusForbidden,
 	task.ErrConflict: http.StatusConflict, task.ErrVersion: http.StatusConflict, task.ErrUnavailable: http.StatusServiceUnavailable,
+	task.ErrNoConversation: http.StatusBadRequest,
 }
 
 // fail refuses the request. If the reply has begun or the daemon is stopping, it

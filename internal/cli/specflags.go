@@ -58,6 +58,12 @@ func (a *app) specFlags() []specFlag {
 		name: "skill", value: "NAME", help: "a skill to put into the agent's prompt; may be repeated", agentOnly: true, repeats: true,
 		set: field(commaList, func(s *task.Spec) *[]string { return &s.Skills }),
 	}, {
+		name: "fork", value: "TASK", help: "start the agent with that task's conversation", agentOnly: true,
+		set: field(anyText, func(s *task.Spec) *string { return &s.Fork }),
+	}, {
+		name: "context", value: "WHICH", help: "fresh (default), or inside a task, fork: start with that task's conversation", agentOnly: true,
+		set: field(oneOf("context", task.Contexts()), func(s *task.Spec) *task.Context { return &s.Context }), complete: completeChoices(task.Contexts()),
+	}, {
 		name: "result-schema", value: "FILE", help: "JSON Schema that the task's structured result must fit",
 		set: field(a.readSchema, func(s *task.Spec) *rawJSON { return &s.ResultSchema }), complete: completeDocuments,
 	}, {

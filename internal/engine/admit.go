@@ -16,7 +16,12 @@ func (c *Caller) Delegate(ctx context.Context, spec task.Spec) (task.Reply, erro
 		return task.Reply{}, err
 	}
 	asking := c.asking()
+	forked := &bequest{Caller: c, said: spec.Conversation, origins: map[string]*plan.Origin{}}
+	spec.Conversation = nil
 	planned, err := c.engine.planner.Plan(asking, spec)
+	if err == nil {
+		err = forked.gather(ctx, &planned)
+	}
 	if err != nil {
 		return task.Reply{}, err
 	}
@@ -30,6 +35,7 @@ func (c *Caller) Delegate(ctx context.Context, spec task.Spec) (task.Reply, erro
 	err = c.update(ctx, func(t *txn, parent *Record) error {
 		r, err := c.repeated(t, parent, spec.Key)
 		if err == nil && r == nil {
+			t.PutChunks(forked.chunks)
 			r, err = c.admit(t, parent, &planned, envID)
 		}
 		if err == nil {
@@ -136,6 +142,9 @@ func (t *txn) create(parent *Record, session string, planned *plan.Plan, turn Tu
 		}
 	}
 	t.insert(r)
+	if planned.Origin != nil {
+		t.Inherit(id, planned.Origin.Digests)
+	}
 	if err := t.attach(id, planAttachment, planned); err != nil {
 		return nil, err
 	}

@@ -59,6 +59,8 @@ type Options struct {
 	Workers map[task.Kind]Worker
 	// Render turns a transcript entry into text for a reader.
 	Render func(Entry) (string, error)
+	// Historian gives the conversations that forks start from.
+	Historian Historian
 	// Dir holds the logs and the environments.
 	Dir string
 	Log *slog.Logger
@@ -76,6 +78,8 @@ type Engine struct {
 	envs    *envfile.Vault
 	hub     wakeup.Hub
 	claims  claims
+
+	historian Historian
 
 	// life ends when the engine stops.
 	life context.Context
@@ -98,7 +102,7 @@ func Start(ctx context.Context, options Options) (*Engine, error) {
 		store: options.Store, planner: options.Planner, workers: options.Workers, render: options.Render,
 		home: options.Dir, log: options.Log, logs: tasklog.Dir(filepath.Join(options.Dir, "logs")),
 		attempts: map[string]*Attempt{}, supervisors: map[int]*Attempt{},
-		claims: claims{expiry: map[string]*time.Timer{}},
+		claims: claims{expiry: map[string]*time.Timer{}}, historian: options.Historian,
 	}
 	e.life, e.stop = context.WithCancelCause(context.WithoutCancel(ctx))
 	if err := os.MkdirAll(string(e.logs), 0o700); err != nil {

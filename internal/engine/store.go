@@ -176,12 +176,17 @@ type HistoryReader interface {
 	LastCursor() (string, error)
 	// Transcript returns a task's entries in order: all, or from the last that opens.
 	Transcript(taskID string, all bool) ([]Entry, error)
+	// Inherited returns the data of the chunks that a task was forked from, in order.
+	Inherited(taskID string) ([][]byte, error)
 }
 
 // HistoryWriter appends to them.
 type HistoryWriter interface {
 	AppendEvent(*Record, task.Event)
 	AppendEntry(taskID string, entry Entry)
+	// PutChunks stores the chunks that are new. Each goes with the last task that inherits it.
+	PutChunks([]Chunk)
+	Inherit(taskID string, digests []string)
 }
 
 // Hold keeps every task from calling a model, or a whole provider, until a time.

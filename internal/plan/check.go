@@ -42,7 +42,7 @@ func kindOf(spec task.Spec) (task.Kind, error) {
 
 // check refuses what is wrong with a spec whatever the settings are.
 func check(spec task.Spec, kind task.Kind) error {
-	return cmp.Or(checkSizes(spec), checkValues(spec), checkName(spec.Name), checkKind(spec, kind), checkSchema(spec.ResultSchema))
+	return cmp.Or(checkSizes(spec), checkValues(spec), checkName(spec.Name), checkKind(spec, kind), checkFork(spec, kind), checkSchema(spec.ResultSchema))
 }
 
 func checkSizes(spec task.Spec) error {

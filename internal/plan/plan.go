@@ -63,6 +63,8 @@ type Plan struct {
 	Step Step `json:"step,omitzero"`
 	// Shape is how a group runs its steps.
 	Shape Shape `json:"shape,omitempty"`
+	// Origin is set by the engine for a task that forks a conversation.
+	Origin *Origin `json:"origin,omitempty"`
 	// Steps are a group's children. Each is stored with its own task.
 	Steps []Plan `json:"-"`
 }

@@ -55,3 +55,20 @@ func (t *tx) Transcript(taskID string, all bool) ([]engine.Entry, error) {
 func (t *tx) AppendEntry(taskID string, entry engine.Entry) {
 	t.write(`INSERT INTO entries (task_id, opens, data) VALUES (?, ?, ?)`, taskID, entry.Opens, string(entry.Data))
 }
+
+func (t *tx) Inherited(taskID string) ([][]byte, error) {
+	return rows(t, `SELECT data FROM inherited JOIN chunks USING (digest) WHERE task_id = ? ORDER BY seq`, []any{taskID},
+		func(row *sql.Rows, data *[]byte) error { return row.Scan(data) })
+}
+
+func (t *tx) PutChunks(chunks []engine.Chunk) {
+	for _, chunk := range chunks {
+		t.write(`INSERT INTO chunks (digest, data) VALUES (?, ?) ON CONFLICT (digest) DO NOTHING`, chunk.Digest, string(chunk.Data))
+	}
+}
+
+func (t *tx) Inherit(taskID string, digests []string) {
+	for seq, digest := range digests {
+		t.write(`INSERT INTO inherited (task_id, seq, digest) VALUES (?, ?, ?)`, taskID, seq, digest)
+	}
+}

@@ -134,7 +134,11 @@ func (t *tx) Attach(taskID, name string, value json.RawMessage) {
 func (t *tx) DeleteTree(rootID string) {
 	const tree = ` IN (SELECT ? UNION ALL SELECT id FROM tasks WHERE parent <> '' AND path > ? AND path < ?)`
 	path := rootID + "/"
+	t.write(`DELETE FROM chunks WHERE digest IN (SELECT digest FROM inherited WHERE task_id`+tree+`)
+		AND NOT EXISTS (SELECT 1 FROM inherited WHERE inherited.digest = chunks.digest AND task_id NOT`+tree+`)`,
+		rootID, path, pathEnd(path), rootID, path, pathEnd(path))
 	for _, owned := range []string{
+		"inherited WHERE task_id",
 		"attachments WHERE task_id", "notices WHERE task_id", "messages WHERE task_id", "entries WHERE task_id", "tasks WHERE id",
 	} {
 		t.write("DELETE FROM "+owned+tree, rootID, path, pathEnd(path))

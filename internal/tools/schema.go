@@ -64,7 +64,7 @@ func describeFields(t reflect.Type) schema {
 	object := schema{Type: "object", Properties: map[string]schema{}}
 	for _, field := range reflect.VisibleFields(t) {
 		name := jsonName(field)
-		if name == "" || name == "-" {
+		if name == "" || name == "-" || field.Tag.Get("tool") == "-" {
 			continue
 		}
 		property := describe(field.Type)

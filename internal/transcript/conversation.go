@@ -14,7 +14,8 @@ import (
 // Conversation is an attempt's transcript in memory. What is added is stored by
 // the next Commit, which must come before anything that has an effect.
 type Conversation struct {
-	// Entries start with the first prompt, or the latest summary.
+	// Entries start with the first prompt, or the latest summary. A fork's start
+	// with what it inherited, which is not stored again.
 	Entries []Entry
 
 	attempt *engine.Attempt
@@ -22,7 +23,10 @@ type Conversation struct {
 	steps   int
 	// stored counts the entries that have been committed.
 	stored int
-	next   engine.Step
+	// opening is the first prompt of a fork as it is stored, and inherited its index.
+	opening   *Entry
+	inherited int
+	next      engine.Step
 }
 
 // Resume returns the conversation that an attempt goes on with, or a new one that
@@ -43,14 +47,17 @@ func Resume(ctx context.Context, a *engine.Attempt) (*Conversation, error) {
 	case last >= 0 && c.IsCurrent(c.Entries[last]):
 		c.steps = c.Entries[last].Step
 	case last < 0 || a.FromPrompt():
-		c.Restart(Entry{Message: userText(a.Plan.Spec.Prompt)})
+		c.Restart(Entry{Message: userText(a.Plan.Spec.Prompt), Forked: a.Plan.Origin != nil})
 	default:
 		c.dropOpenCalls()
 		if a.Try() > 0 {
 			c.Say("Your last try at this failed. Look at the files as they are now, and try again.")
 		}
 	}
-	return c, nil
+	if c.Entries[0].Forked {
+		err = c.inherit(ctx)
+	}
+	return c, err
 }
 
 func userText(text string) model.Message { return model.Message{Role: model.User, Text: text} }
@@ -92,7 +99,7 @@ func (c *Conversation) Spend(usage task.Usage) {
 // Restart replaces the entries with one that needs none before it. The earlier
 // ones must have been committed, and stay stored.
 func (c *Conversation) Restart(entry Entry) {
-	c.Entries, c.stored = nil, 0
+	c.Entries, c.stored, c.opening, c.inherited = nil, 0, nil, 0
 	c.Add(entry)
 }
 
@@ -101,7 +108,11 @@ func (c *Conversation) Commit(ctx context.Context, activity string) error {
 	step := c.next
 	step.Activity = activity
 	for i := c.stored; i < len(c.Entries); i++ {
-		entry, err := c.Entries[i].Encode(i == 0)
+		own := c.Entries[i]
+		if i == c.inherited && c.opening != nil {
+			own = *c.opening
+		}
+		entry, err := own.Encode(i == c.inherited)
 		if err != nil {
 			return err
 		}

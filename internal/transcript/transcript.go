@@ -23,6 +23,8 @@ type Entry struct {
 	Started string `json:"started,omitempty"`
 	// Summary marks a message that stands for all before it.
 	Summary bool `json:"summary,omitempty"`
+	// Forked marks a first prompt that follows the conversation that the task inherited.
+	Forked bool `json:"forked,omitempty"`
 	// Stop, Context and Nonce belong to a model's reply. Context is the size of the
 	// conversation in tokens. Nonce tells its calls from others with the same ids.
 	Stop    model.Stop `json:"stop,omitempty"`
@@ -50,9 +52,16 @@ func Render(stored engine.Entry) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	if entry.Forked {
+		return "[forked from another conversation]\n\n" + entry.render(), nil
+	}
+	return entry.render(), nil
+}
+
+func (e Entry) render() string {
 	var rendered strings.Builder
 	section := func(title, body string) { fmt.Fprintf(&rendered, "[%s]\n%s\n\n", title, strings.TrimRight(body, "\n")) }
-	message := entry.Message
+	message := e.Message
 	for _, result := range message.Results {
 		if result.IsError {
 			section("error", result.Text)
@@ -60,7 +69,7 @@ func Render(stored engine.Entry) (string, error) {
 			section("result", result.Text)
 		}
 	}
-	if entry.Summary {
+	if e.Summary {
 		section("summary", message.Text)
 	} else if message.Text != "" {
 		section(string(message.Role), message.Text)
@@ -68,5 +77,5 @@ func Render(stored engine.Entry) (string, error) {
 	for _, call := range message.Calls {
 		section("call "+call.Name, call.Arguments)
 	}
-	return rendered.String(), nil
+	return rendered.String()
 }

@@ -78,6 +78,20 @@ CREATE TABLE entries (
 );
 CREATE INDEX entries_task ON entries (task_id, seq, opens);
 
+-- A forked conversation is stored in chunks, which all its forks share.
+CREATE TABLE chunks (
+    digest TEXT NOT NULL PRIMARY KEY,
+    data   TEXT NOT NULL
+);
+
+CREATE TABLE inherited (
+    task_id TEXT NOT NULL,
+    seq     INTEGER NOT NULL,
+    digest  TEXT NOT NULL,
+    PRIMARY KEY (task_id, seq)
+);
+CREATE INDEX inherited_digest ON inherited (digest);
+
 CREATE TABLE holds (
     key    TEXT NOT NULL PRIMARY KEY,
     until  BIGINT NOT NULL,

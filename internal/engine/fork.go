@@ -1,0 +1,148 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/binary"
+	"encoding/json"
+
+	"github.com/errand/errand/internal/plan"
+	"github.com/errand/errand/task"
+)
+
+// History is a conversation that a task starts from: the data of its entries, none
+// of which holds a line end.
+type History []json.RawMessage
+
+// Historian knows what is in an entry.
+type Historian interface {
+	// OfHost turns a conversation that was held outside into entries.
+	OfHost([]task.Remark) (History, error)
+	// OfTask returns what a task has before it now, given what it started from and
+	// its entries since the last that opens.
+	OfTask(inherited History, own []Entry) (History, error)
+}
+
+// Chunk is a run of a history's entries, stored once however many forks have it.
+type Chunk struct {
+	Digest string
+	Data   []byte
+}
+
+// meanChunkBytes weighs a fork's list of chunks against the last, which it has alone.
+const meanChunkBytes = 32 << 10
+
+// chunks cuts a history after entries that their own content picks. So two
+// histories have the same chunks wherever they agree, whatever comes before.
+func (h History) chunks() (chunks []Chunk) {
+	var run []byte
+	for i, entry := range h {
+		run = append(append(run, entry...), '\n')
+		sum := sha256.Sum256(entry)
+		if int(binary.BigEndian.Uint32(sum[:])%meanChunkBytes) < len(entry) || i == len(h)-1 {
+			sum = sha256.Sum256(run)
+			chunks, run = append(chunks, Chunk{Digest: base64.RawURLEncoding.EncodeToString(sum[:]), Data: run}), nil
+		}
+	}
+	return chunks
+}
+
+func inherited(reader Reader, taskID string) (history History, err error) {
+	chunks, err := reader.Inherited(taskID)
+	for _, chunk := range chunks {
+		for entry := range bytes.Lines(chunk) {
+			history = append(history, bytes.TrimSuffix(entry, []byte("\n")))
+		}
+	}
+	return history, err
+}
+
+// Inherited returns the conversation that the task was forked from. Plan.Origin says whose it was.
+func (a *Attempt) Inherited(ctx context.Context) (history History, err error) {
+	err = a.engine.store.View(ctx, func(reader Reader) error {
+		history, err = inherited(reader, a.ID())
+		return err
+	})
+	return history, err
+}
+
+// bequest gathers the conversations that the tasks of one request start from.
+type bequest struct {
+	*Caller
+	// said is the caller's own conversation, if it is not a task.
+	said []task.Remark
+	// origins is keyed by Spec.Fork.
+	origins map[string]*plan.Origin
+	chunks  []Chunk
+}
+
+// gather gives each fork in a plan its origin, as that conversation stands now.
+func (b *bequest) gather(ctx context.Context, planned *plan.Plan) (err error) {
+	if ref := planned.Spec.Fork; planned.Forks() {
+		if b.origins[ref] == nil {
+			if b.origins[ref], err = b.snapshot(ctx, ref); err != nil {
+				return err
+			}
+		}
+		planned.Origin = b.origins[ref]
+	}
+	for i := range planned.Steps {
+		if err := b.gather(ctx, &planned.Steps[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *bequest) snapshot(ctx context.Context, ref string) (origin *plan.Origin, err error) {
+	var history History
+	switch {
+	case ref != "":
+		if err = b.may("get_task"); err == nil {
+			origin, history, err = b.ofTask(ctx, ref)
+		}
+	case b.Attempt != nil:
+		origin, history, err = b.ofTask(ctx, b.Attempt.ID())
+	case len(b.said) > 0:
+		origin = &plan.Origin{Dir: b.Dir}
+		history, err = b.engine.historian.OfHost(b.said)
+	default:
+		err = task.Errorf(task.ErrNoConversation, "the caller's conversation is not known, so it cannot be forked; "+
+			"put what the agent needs into the prompt, or name a task in fork")
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, chunk := range history.chunks() {
+		origin.Digests, b.chunks = append(origin.Digests, chunk.Digest), append(b.chunks, chunk)
+	}
+	return origin, nil
+}
+
+func (b *bequest) ofTask(ctx context.Context, ref string) (origin *plan.Origin, history History, err error) {
+	err = b.engine.store.View(ctx, func(reader Reader) error {
+		r, err := b.find(reader, ref)
+		if err != nil {
+			return err
+		}
+		if r.Task.Kind != task.KindAgent {
+			return task.Errorf(task.ErrInvalid, "%s is a %s, and only an agent has a conversation to fork", r.Task.Name, r.Task.Kind)
+		}
+		own, err := reader.Transcript(r.Task.ID, false)
+		if err != nil {
+			return err
+		}
+		if len(own) == 0 {
+			return task.Errorf(task.ErrConflict, "%s is %s, and has no conversation to fork yet", r.Task.Name, r.Task.State)
+		}
+		origin = &plan.Origin{Harness: r.Task.Harness, Dir: r.Task.Cwd}
+		before, err := inherited(reader, r.Task.ID)
+		if err == nil {
+			history, err = b.engine.historian.OfTask(before, own)
+		}
+		return err
+	})
+	return origin, history, err
+}
