@@ -51,6 +51,8 @@ var errConnection = errors.New("lost the connection to the daemon")
 type Client struct {
 	http    *http.Client
 	options Options
+	host    string
+	access  task.Access
 }
 
 // New returns a client of the daemon that listens on the Unix socket at path.
@@ -183,6 +185,8 @@ func (c *Client) header(withEnv bool) http.Header {
 	set(task.HeaderSession, url.PathEscape(c.options.Session))
 	set(task.HeaderDir, url.PathEscape(c.options.Dir))
 	set(task.HeaderVia, string(c.options.Via))
+	set(task.HeaderHost, c.host)
+	set(task.HeaderAccess, string(c.access))
 	set(task.HeaderVersion, c.options.Version)
 	if c.options.ManualReceipt {
 		set(task.HeaderReceipt, "manual")

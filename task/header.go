@@ -11,6 +11,10 @@ const (
 	HeaderEnv = "Errand-Env"
 	// HeaderVia is the Via by which the caller came.
 	HeaderVia = "Errand-Via"
+	// HeaderHost names the coding agent that calls, like its harness.
+	HeaderHost = "Errand-Host"
+	// HeaderAccess lowers the most Access that the caller may use.
+	HeaderAccess = "Errand-Access"
 	// HeaderVersion, if sent, must be the daemon's own version.
 	HeaderVersion = "Errand-Version"
 	// HeaderReceipt set to "manual" promises a Receipt for the notices in the reply.

@@ -69,12 +69,15 @@ func claimedIdentity(header http.Header) (engine.Identity, error) {
 	dir, dirErr := url.PathUnescape(header.Get(task.HeaderDir))
 	env, envErr := base64.StdEncoding.DecodeString(header.Get(task.HeaderEnv))
 	identity := engine.Identity{Session: session, Dir: dir, Via: cmp.Or(task.Via(header.Get(task.HeaderVia)), task.ViaAPI)}
+	identity.Host, identity.Access = header.Get(task.HeaderHost), task.Access(header.Get(task.HeaderAccess))
 	if len(env) > 0 {
 		identity.Env = append([]string{}, strings.FieldsFunc(string(env), func(r rune) bool { return r == 0 })...)
 	}
 	switch vias := []task.Via{task.ViaAPI, task.ViaCLI, task.ViaMCP}; {
 	case !slices.Contains(vias, identity.Via):
 		return identity, errors.New(text.Unknown("front end", identity.Via, vias))
+	case identity.Access != "" && !slices.Contains(task.AccessLevels(), identity.Access):
+		return identity, errors.New(text.Unknown("access level", identity.Access, task.AccessLevels()))
 	case dir != "" && !filepath.IsAbs(dir):
 		return identity, errors.New("the directory is not an absolute path")
 	case len(session) > maxSessionBytes:

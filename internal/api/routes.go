@@ -25,6 +25,7 @@ func (s *Server) routes() []route {
 			method: get, path: "/tasks/{task_id}/parts/{part}", summary: "Read a long part of a task", mediaType: plainText,
 		}, readPart),
 		verb(post, "/wait", "Wait for tasks, or for the next notices", (*engine.Caller).Wait),
+		handled[task.NewsRequest, task.News](route{method: post, path: "/news", summary: "Look at notices without delivering them"}, news),
 		order("/receipts", "Settle the notices of a reply", (*engine.Caller).Confirm),
 		verb(get, "/agents", "List or search agents", (*engine.Caller).Agents),
 		verb(post, "/self/questions", "Ask the calling task's parent", (*engine.Caller).Ask),

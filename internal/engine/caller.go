@@ -17,6 +17,9 @@ type Identity struct {
 	Dir     string
 	Env     config.Env
 	Via     task.Via
+	// Host and Access are as in plan.Caller.
+	Host   string
+	Access task.Access
 	// Attempt is set for a caller inside a task. It then is that task, in that
 	// task's session, and reaches only what is below it.
 	Attempt *Attempt
@@ -49,7 +52,7 @@ func (c *Caller) address() string {
 // environment, under whatever the calling process adds: that process was not
 // given the model's key.
 func (c *Caller) asking() plan.Caller {
-	asking := plan.Caller{Dir: c.Dir, Env: c.Env, Via: c.Via}
+	asking := plan.Caller{Dir: c.Dir, Env: c.Env, Via: c.Via, Host: c.Host, Access: c.Access}
 	if a := c.Attempt; a != nil {
 		asking.Parent = &plan.Parent{Plan: &a.Plan, Models: a.models(), Dir: a.Place().Dir}
 		asking.Env = overlay(a.Env, c.Env)

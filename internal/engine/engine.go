@@ -80,6 +80,7 @@ type Engine struct {
 	claims  claims
 
 	historian Historian
+	announced announcements
 
 	// life ends when the engine stops.
 	life context.Context

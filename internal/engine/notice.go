@@ -59,7 +59,10 @@ func (t *txn) confirm(recipient string, receipt task.Receipt) {
 		}
 	}
 	if len(receipt.Delivered)+len(receipt.Returned) > 0 {
-		t.AfterCommit(func() { t.engine.claims.release(receipt.Returned) })
+		t.AfterCommit(func() {
+			t.engine.claims.release(receipt.Returned)
+			t.engine.announced.forget(recipient, receipt.Delivered)
+		})
 		t.wake(recipient)
 	}
 }

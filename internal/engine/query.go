@@ -114,6 +114,7 @@ func (c *Caller) Get(ctx context.Context, req task.GetRequest) (task.GetReply, e
 		}
 		return c.carry(reader, &reply.Task)
 	})
+	c.noteCollected(ctx, reply.Task)
 	return reply, err
 }
 

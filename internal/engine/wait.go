@@ -49,6 +49,7 @@ func (c *Caller) Wait(ctx context.Context, req task.WaitRequest) (task.WaitReply
 	if errors.Is(err, errWaitOver) {
 		err = c.engine.store.View(ctx, w.timeOut)
 	}
+	c.noteCollected(ctx, w.reply.Tasks...)
 	return w.reply, err
 }
 

@@ -61,17 +61,18 @@ func inside(dir, path string) bool {
 
 // Ceiling is the most access that the caller may use.
 func (p *Planner) Ceiling(caller Caller) (task.Access, error) {
+	own := cmp.Or(caller.Access, task.AccessFull)
 	switch {
 	case caller.Parent != nil:
-		return caller.Parent.Plan.Spec.Access, nil
+		return caller.Parent.Plan.Spec.Access.AtMost(own), nil
 	case caller.Via != task.ViaMCP:
-		return task.AccessFull, nil
+		return own, nil
 	}
 	settings, err := p.settingsOf(caller)
 	if err != nil {
 		return "", err
 	}
-	return settings.Limits.MCPAccess, nil
+	return settings.Limits.MCPAccess.AtMost(own), nil
 }
 
 // grantAccess gives the task what it asks for, or its default, if the caller has as much.
@@ -91,6 +92,8 @@ func (d *draft) grantAccess() error {
 	}
 	d.Spec.Access = cmp.Or(d.Spec.Access, usual.AtMost(ceiling))
 	switch exceeds := d.Spec.Access.Exceeds(ceiling); {
+	case exceeds && d.caller.Access == ceiling:
+		return task.Errorf(task.ErrForbidden, "the caller's present mode allows only %s access, not %s. Do not try again in this mode", ceiling, d.Spec.Access)
 	case exceeds && parent != nil:
 		return task.Errorf(task.ErrForbidden, "this task has %s access, and cannot give %s. Do not try again", ceiling, d.Spec.Access)
 	case exceeds:

@@ -30,6 +30,10 @@ type Caller struct {
 	Dir string
 	Env config.Env
 	Via task.Via
+	// Host names the coding agent that calls, if one does.
+	Host string
+	// Access, if set, is the most that the caller has itself, as in a read-only mode.
+	Access task.Access
 	// Parent is set for a caller inside a task.
 	Parent *Parent
 }

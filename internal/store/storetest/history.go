@@ -98,3 +98,30 @@ func transcripts(f *fixture) {
 	holds("task_2", false, "true 5")
 	holds("task_3", false)
 }
+
+func sharedChunks(f *fixture) {
+	inherits := func(id string, want ...string) {
+		f.Helper()
+		f.same(id, each(ask(f, engine.Reader.Inherited, id), func(data []byte) string { return string(data) }), want)
+	}
+	first := record("task_1", nil)
+	f.insert(first, record("task_2", first), record("task_3", nil), record("task_4", nil))
+	f.write(func(tx engine.Tx) {
+		tx.PutChunks([]engine.Chunk{{Digest: "a", Data: []byte("shared")}, {Digest: "b", Data: []byte("own")}})
+		tx.PutChunks([]engine.Chunk{{Digest: "a", Data: []byte("shared")}})
+		tx.Inherit("task_2", []string{"b", "a", "b"})
+		tx.Inherit("task_3", []string{"a"})
+	})
+	inherits("task_1")
+	inherits("task_2", "own", "shared", "own")
+
+	f.write(func(tx engine.Tx) { tx.DeleteTree("task_1") })
+	inherits("task_2")
+	inherits("task_3", "shared")
+	// A chunk that has gone can be stored anew.
+	f.write(func(tx engine.Tx) {
+		tx.PutChunks([]engine.Chunk{{Digest: "b", Data: []byte("anew")}})
+		tx.Inherit("task_4", []string{"b"})
+	})
+	inherits("task_4", "anew")
+}

@@ -36,6 +36,7 @@ func Run(t *testing.T, fresh func(*testing.T) Open) {
 		"messages":                                messages,
 		"events":                                  events,
 		"a cursor misses no event":                cursorMissesNothing,
+		"forks share chunks":                      sharedChunks,
 		"transcripts":                             transcripts,
 		"holds":                                   holds,
 		"tickets":                                 tickets,
