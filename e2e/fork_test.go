@@ -125,3 +125,16 @@ func TestAForkOfNothingIsRefused(t *testing.T) {
 	spy := w.run(agent("spy", delegateStep(task.Spec{Prompt: "Go.", Fork: "stranger"}), scripted.Say("{{result}}")))
 	contains(t, "the spy's answer", spy.Output, "not_found")
 }
+
+func TestAGroupHandsItsForkDown(t *testing.T) {
+	w := newWorld(t, setup{})
+	w.run(agent("source", scripted.Say("the vault code is 4711")))
+	fresh := agent("", scripted.Say("on my own"))
+	fresh.Context = task.ContextFresh
+	steps := []task.Spec{agent("", scripted.Say("first")), {Command: "true"}, {Chain: []task.Spec{agent("", scripted.Say("second"))}}, fresh}
+	wantState(t, w.run(task.Spec{Fork: "source", Tasks: steps}), task.Succeeded)
+	for _, request := range w.model.Requests()[1:] {
+		equal(t, "whether the step knows the code", request.Contains("4711"), !request.Contains("on my own"))
+	}
+	equal(t, "the number of requests", len(w.model.Requests()), 4)
+}

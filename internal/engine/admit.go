@@ -17,7 +17,6 @@ func (c *Caller) Delegate(ctx context.Context, spec task.Spec) (task.Reply, erro
 	}
 	asking := c.asking()
 	forked := &bequest{Caller: c, said: spec.Conversation, origins: map[string]*plan.Origin{}}
-	spec.Conversation = nil
 	planned, err := c.engine.planner.Plan(asking, spec)
 	if err == nil {
 		err = forked.gather(ctx, &planned)

@@ -132,6 +132,9 @@ func (d *draft) handDown(step task.Spec) task.Spec {
 			step.Category, step.Model = group.Category, cmp.Or(step.Model, group.Model)
 		}
 		step.Agent, step.Harness = cmp.Or(step.Agent, group.Agent), cmp.Or(step.Harness, group.Harness)
+		if step.Context == "" && step.Fork == "" {
+			step.Context, step.Fork = group.Context, group.Fork
+		}
 		if step.Skills == nil {
 			step.Skills = group.Skills
 		}

@@ -41,6 +41,7 @@ type draft struct {
 
 // Plan checks and resolves a spec. Its errors are refusals.
 func (p *Planner) Plan(caller Caller, spec task.Spec) (Plan, error) {
+	spec.Conversation = nil // The engine stores it apart, once for all its forks.
 	if err := checkTop(spec); err != nil {
 		return Plan{}, err
 	}

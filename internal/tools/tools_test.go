@@ -40,7 +40,8 @@ func TestDefinitionsAreSmallAndFlat(t *testing.T) {
 		if schema.Properties["parent"].Type != "string" {
 			t.Errorf("%s does not accept parent", tool.Name)
 		}
-		if tool.Name == "delegate" && len(schema.Properties) != reflect.TypeFor[task.Spec]().NumField()+1 {
+		// It has parent in the place of conversation.
+		if tool.Name == "delegate" && len(schema.Properties) != reflect.TypeFor[task.Spec]().NumField() {
 			t.Errorf("delegate does not offer every field of a spec: %s", tool.Schema)
 		}
 	}
