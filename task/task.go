@@ -106,7 +106,8 @@ type InputRequest struct {
 	Deadline time.Time `json:"deadline,omitzero"`
 }
 
-// Artifact is a file or link that a worker named as part of its result.
+// Artifact is a file or link that a worker named as part of its result. In a
+// task, Path is that of the copy that Errand keeps.
 type Artifact struct {
 	Name string `json:"name"`
 	Path string `json:"path,omitempty"`

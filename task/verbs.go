@@ -136,6 +136,13 @@ type ReadRequest struct {
 	Follow bool `json:"follow,omitempty"`
 }
 
+// ArtifactRequest names a file that a task reported, by default in its latest turn.
+type ArtifactRequest struct {
+	Task string `json:"task_id"`
+	Name string `json:"name"`
+	Turn int    `json:"turn,omitempty"`
+}
+
 // EventsRequest selects events from the log.
 type EventsRequest struct {
 	// All crosses sessions.

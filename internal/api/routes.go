@@ -24,6 +24,9 @@ func (s *Server) routes() []route {
 		handled[task.ReadRequest, string](route{
 			method: get, path: "/tasks/{task_id}/parts/{part}", summary: "Read a long part of a task", mediaType: plainText,
 		}, readPart),
+		handled[task.ArtifactRequest, string](route{
+			method: get, path: "/tasks/{task_id}/artifacts/{name}", summary: "Download a file that a task reported", mediaType: anyBytes,
+		}, sendArtifact),
 		verb(post, "/wait", "Wait for tasks, or for the next notices", (*engine.Caller).Wait),
 		handled[task.NewsRequest, task.News](route{method: post, path: "/news", summary: "Look at notices without delivering them"}, news),
 		order("/receipts", "Settle the notices of a reply", (*engine.Caller).Confirm),

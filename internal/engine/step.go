@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"strings"
 
-	"github.com/errand/errand/internal/plan"
 	"github.com/errand/errand/internal/text"
 	"github.com/errand/errand/task"
 )
@@ -93,23 +92,6 @@ func (t *txn) progress(r *Record, progress task.Progress) {
 	t.save(r)
 	t.emit(r, task.EventProgress)
 	t.notify(r, NoticeActivity, r.Recipient)
-}
-
-// ReportResult records the calling task's structured result, if it fits the
-// task's schema. It becomes part of the turn when that ends.
-func (c *Caller) ReportResult(ctx context.Context, report task.Report) error {
-	a, err := c.self()
-	if err != nil {
-		return err
-	}
-	if report.Result, err = plan.CheckReport(a.Plan.Spec.ResultSchema, report); err != nil {
-		return err
-	}
-	return c.update(ctx, func(t *txn, r *Record) error {
-		r.Reported = true
-		t.save(r)
-		return t.attach(r.Task.ID, reportAttachment, report)
-	})
 }
 
 // Reported is true once this try has reported a result.

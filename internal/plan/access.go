@@ -34,7 +34,7 @@ func (d *draft) locate() (err error) {
 	if d.Spec.Cwd, err = realDir(dir); err != nil {
 		return err
 	}
-	if parent := d.caller.Parent; parent != nil && parent.Plan.Spec.Access != task.AccessFull && !inside(parent.Dir, d.Spec.Cwd) {
+	if parent := d.caller.Parent; parent != nil && parent.Plan.Spec.Access != task.AccessFull && !Inside(parent.Dir, d.Spec.Cwd) {
 		return task.Errorf(task.ErrForbidden, "a sandboxed task's children work inside its directory, %s, and %s is not. Do not try again", parent.Dir, d.Spec.Cwd)
 	}
 	d.settings, err = d.planner.settings.Load(d.caller.Env, d.Spec.Cwd)
@@ -54,7 +54,8 @@ func realDir(dir string) (string, error) {
 	return filepath.EvalSymlinks(dir)
 }
 
-func inside(dir, path string) bool {
+// Inside reports whether path is dir or lies below it.
+func Inside(dir, path string) bool {
 	relative, err := filepath.Rel(dir, path)
 	return err == nil && filepath.IsLocal(relative)
 }

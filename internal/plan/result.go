@@ -3,7 +3,11 @@ package plan
 import (
 	"bytes"
 	"encoding/json"
+	"net/url"
+	"path/filepath"
 	"slices"
+	"strings"
+	"unicode"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
@@ -83,7 +87,24 @@ func checkArtifacts(artifacts []task.Artifact) error {
 			return invalid("artifacts[%d] needs a name, and either a path or a url", i)
 		case len(artifact.Name)+len(artifact.Path)+len(artifact.URL) > maxArtifactBytes:
 			return task.Errorf(task.ErrTooLarge, "artifacts[%d] is over the limit of 4 KiB", i)
+		case !IsArtifactName(artifact.Name):
+			return invalid("the name of artifacts[%d] must be a plain name, such as report.html, that leads to no other folder", i)
+		case slices.ContainsFunc(artifacts[:i], func(other task.Artifact) bool { return other.Name == artifact.Name }):
+			return invalid("two artifacts are named %q; give each its own name", artifact.Name)
+		case artifact.URL != "" && !IsWebAddress(artifact.URL):
+			return invalid("the url of artifacts[%d] must start with https:// or http://; give a file as a path", i)
 		}
 	}
 	return nil
+}
+
+// IsArtifactName reports whether a file that is saved under name stays in its folder.
+func IsArtifactName(name string) bool {
+	return filepath.IsLocal(name) && filepath.Clean(name) != "." && !strings.ContainsFunc(name, unicode.IsControl)
+}
+
+// IsWebAddress reports whether a link is safe to follow from a page.
+func IsWebAddress(link string) bool {
+	address, err := url.Parse(link)
+	return err == nil && address.Host != "" && (address.Scheme == "https" || address.Scheme == "http")
 }

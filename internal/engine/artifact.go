@@ -1,0 +1,176 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"github.com/errand/errand/internal/plan"
+	"github.com/errand/errand/internal/text"
+	"github.com/errand/errand/task"
+)
+
+const (
+	// maxKeptBytes bounds the files of one report, together.
+	maxKeptBytes = 256 << 20
+	// maxFileName keeps the end of a file's name, which has its extension.
+	maxFileName = 100
+)
+
+// Opener gives the content of an artifact that has the given path.
+type Opener func(path string) (io.ReadCloser, error)
+
+// ReportResult records the calling task's structured result, if it fits the
+// task's schema. It becomes part of the turn when that ends.
+func (c *Caller) ReportResult(ctx context.Context, report task.Report) error {
+	if _, err := c.self(); err != nil {
+		return err
+	}
+	return c.ReportFrom(ctx, report, c.openArtifact)
+}
+
+// ReportFrom is ReportResult for a worker that supplies the files itself. They
+// are copied at once, so that they outlive the place where the task works.
+func (c *Caller) ReportFrom(ctx context.Context, report task.Report, open Opener) (err error) {
+	a := c.Attempt
+	if report.Result, err = plan.CheckReport(a.Plan.Spec.ResultSchema, report); err != nil {
+		return err
+	}
+	folder := filepath.Join(c.engine.artifactDir(a.ID()), newID("report"))
+	var replaced task.Report
+	if report.Artifacts, err = keepFiles(folder, report.Artifacts, open); err == nil {
+		err = c.update(ctx, func(t *txn, r *Record) error {
+			if _, err := attachment(t, r.Task.ID, reportAttachment, &replaced); err != nil {
+				return err
+			}
+			r.Reported = true
+			t.save(r)
+			return t.attach(r.Task.ID, reportAttachment, report)
+		})
+	}
+	if err != nil {
+		return errors.Join(err, os.RemoveAll(folder))
+	}
+	for _, artifact := range replaced.Artifacts {
+		if artifact.Path != "" {
+			_ = os.RemoveAll(filepath.Dir(artifact.Path)) // What stays goes with its task.
+		}
+	}
+	return nil
+}
+
+func (e *Engine) artifactDir(taskID string) string { return filepath.Join(e.home, "artifacts", taskID) }
+
+// keepFiles copies the files among artifacts into folder, and returns the list
+// with the paths of the copies. An artifact's name is no part of a path.
+func keepFiles(folder string, artifacts []task.Artifact, open Opener) ([]task.Artifact, error) {
+	kept, room := slices.Clone(artifacts), int64(maxKeptBytes)
+	for i, artifact := range artifacts {
+		if artifact.Path == "" {
+			continue
+		}
+		source, err := open(artifact.Path)
+		if err != nil {
+			return nil, fmt.Errorf("artifact %q: %w", artifact.Name, err)
+		}
+		kept[i].Path = filepath.Join(folder, fmt.Sprintf("%d-%s", i+1, text.Tail(filepath.Base(artifact.Path), maxFileName)))
+		size, err := writeDurably(kept[i].Path, io.LimitReader(source, room+1))
+		_ = source.Close()
+		if err != nil {
+			return nil, fmt.Errorf("keep artifact %q: %w", artifact.Name, err)
+		}
+		if room -= size; room < 0 {
+			return nil, errArtifactsTooLarge
+		}
+	}
+	return kept, nil
+}
+
+var errArtifactsTooLarge = task.Errorf(task.ErrTooLarge, "the files of a result are over the limit of 256 MiB; give a url in their place")
+
+func writeDurably(path string, content io.Reader) (int64, error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return 0, err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return 0, err
+	}
+	size, err := io.Copy(file, content)
+	return size, errors.Join(err, file.Sync(), file.Close())
+}
+
+// openArtifact opens a file that the calling task could have made.
+func (c *Caller) openArtifact(given string) (io.ReadCloser, error) {
+	a, path := c.Attempt, given
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(cmp.Or(c.Dir, a.Place().Dir), path)
+	}
+	path, err := filepath.EvalSymlinks(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, task.Errorf(task.ErrInvalid, "%s does not exist; write the file first", given)
+	} else if err != nil {
+		return nil, task.Errorf(task.ErrInvalid, "%v", err)
+	}
+	within := func(dir string) bool {
+		dir, err := filepath.EvalSymlinks(dir)
+		return err == nil && plan.Inside(dir, path)
+	}
+	elsewhere := a.Plan.Spec.Access == task.AccessFull || within("/tmp") || within(a.Env.Dir("TMPDIR", ""))
+	if !within(a.Place().Dir) && (!elsewhere || within(c.engine.home)) {
+		return nil, task.Errorf(task.ErrForbidden, "%s is in neither the task's directory nor a temporary folder; copy it to one of those", given)
+	}
+	// Without the flag, opening a pipe would wait for a writer.
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, task.Errorf(task.ErrInvalid, "%v", err)
+	}
+	info, err := file.Stat()
+	switch {
+	case err != nil:
+	case !info.Mode().IsRegular():
+		err = task.Errorf(task.ErrInvalid, "%s is not a regular file; pack a folder into an archive", given)
+	case info.Size() > maxKeptBytes:
+		err = errArtifactsTooLarge
+	default:
+		return file, nil
+	}
+	return nil, errors.Join(err, file.Close())
+}
+
+// Artifact opens the kept copy of a file that a task reported.
+func (c *Caller) Artifact(ctx context.Context, req task.ArtifactRequest) (*os.File, error) {
+	if err := c.may("get_task"); err != nil {
+		return nil, err
+	}
+	var shown task.Task
+	err := c.engine.store.View(ctx, func(reader Reader) error {
+		r, err := c.find(reader, req.Task)
+		if err == nil {
+			shown, err = c.engine.view(reader, r, cmp.Or(req.Turn, r.Task.Turn))
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, artifact := range shown.Artifacts {
+		switch {
+		case artifact.Name != req.Name:
+			names = append(names, artifact.Name)
+		case artifact.Path == "":
+			return nil, task.Errorf(task.ErrInvalid, "%q is a link, not a file: %s", artifact.Name, artifact.URL)
+		default:
+			return os.Open(artifact.Path)
+		}
+	}
+	return nil, task.Errorf(task.ErrNotFound, "%s", text.Unknown("artifact", req.Name, names))
+}
