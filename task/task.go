@@ -71,6 +71,9 @@ type Task struct {
 	CancelRequestedAt time.Time `json:"cancel_requested_at,omitzero"`
 }
 
+// Thinking is the Activity of an agent that waits for its model's reply.
+const Thinking = "thinking"
+
 // Row is the short form of t that lists and events carry. It holds none of the
 // task's output, so showing it delivers nothing.
 func (t Task) Row() Task {

@@ -111,7 +111,7 @@ func (p *progress) update(t task.Task) {
 	}
 	line := cmp.Or(doing(t), stateWords(t))
 	_, known := p.said[t.ID]
-	passing := line == string(task.Queued) || known && line == string(task.Running)
+	passing := line == string(task.Queued) || known && (line == string(task.Running) || line == task.Thinking)
 	if !passing && line != p.said[t.ID] {
 		p.said[t.ID] = line
 		p.to.printf("%s: %s\n", t.Name, line)

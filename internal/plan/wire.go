@@ -57,7 +57,7 @@ func (d *draft) wire() error {
 	if at.outer == nil {
 		return nil
 	}
-	d.Step.InGroup, d.Step.Inputs, d.Rules.WaitsFor = true, map[string]string{}, "waiting for its group"
+	d.Step.InGroup, d.Step.Inputs = true, map[string]string{}
 	var names []string
 	for _, need := range at.needs {
 		d.Step.Needs = append(d.Step.Needs, need.task)

@@ -87,7 +87,7 @@ func (a *agent) step(ctx context.Context) error {
 	if _, err := a.talk.ReadMessages(ctx); err != nil {
 		return err
 	}
-	if err := a.talk.Commit(ctx, "thinking"); err != nil {
+	if err := a.talk.Commit(ctx, task.Thinking); err != nil {
 		return err
 	}
 	if a.nearlyFull() {

@@ -75,7 +75,7 @@ func (a *agent) summarise(ctx context.Context) error {
 			if said := text.Paragraphs(unanswered...); said != "" {
 				a.talk.Say(said)
 			}
-			return a.talk.Commit(ctx, "thinking")
+			return a.talk.Commit(ctx, task.Thinking)
 		})
 		if !isTooLong(err) {
 			return err
