@@ -90,18 +90,22 @@ func (d *daemon) start(ctx context.Context, stop func()) (*http.Server, error) {
 	d.undo = append(d.undo, stored.Close)
 
 	// A resumed task may call back before recovery is over. Its call waits in the backlog.
-	listener, err := socket.Listen(d.home.Socket())
-	if err != nil {
-		return nil, err
+	var listener *net.UnixListener
+	options := d.engineOptions(stored)
+	options.Listen = func() (err error) {
+		listener, err = socket.Listen(d.home.Socket())
+		return err
 	}
-	running, err := engine.Start(ctx, d.engineOptions(stored))
+	running, err := engine.Start(ctx, options)
 	if err == nil {
 		d.undo = append(d.undo, func() error {
 			running.Stop()
 			return nil
 		})
 	}
-	d.undo = append(d.undo, func() error { return errors.Join(os.Remove(d.home.Socket()), listener.Close()) })
+	if listener != nil {
+		d.undo = append(d.undo, func() error { return errors.Join(os.Remove(d.home.Socket()), listener.Close()) })
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -54,7 +54,7 @@ func (c *Caller) address() string {
 func (c *Caller) asking() plan.Caller {
 	asking := plan.Caller{Dir: c.Dir, Env: c.Env, Via: c.Via, Host: c.Host, Access: c.Access}
 	if a := c.Attempt; a != nil {
-		asking.Parent = &plan.Parent{Plan: &a.Plan, Models: a.models(), Dir: a.Place().Dir}
+		asking.Parent = &plan.Parent{Plan: &a.Plan, Models: a.models(), Dir: a.Place().Dir, Env: a.Env}
 		asking.Env = overlay(a.Env, c.Env)
 	}
 	return asking

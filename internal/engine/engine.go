@@ -64,6 +64,9 @@ type Options struct {
 	// Dir holds the logs and the environments.
 	Dir string
 	Log *slog.Logger
+	// Listen, if set, is called once an earlier engine's processes are gone, and
+	// before any task resumes. A call from one of those would pass for the owner's.
+	Listen func() error
 }
 
 // Engine is safe for concurrent use. Only one may run on a store.
@@ -109,7 +112,7 @@ func Start(ctx context.Context, options Options) (*Engine, error) {
 	if err := os.MkdirAll(string(e.logs), 0o700); err != nil {
 		return nil, err
 	}
-	if err := e.recover(ctx); err != nil {
+	if err := e.recover(ctx, options.Listen); err != nil {
 		e.Stop()
 		return nil, fmt.Errorf("recover tasks: %w", err)
 	}

@@ -36,6 +36,10 @@ func (a *Attempt) ProcessEnv() []string {
 	return overlay(without(a.Env, hidden), []string{TaskVariable + "=" + a.ID(), "PWD=" + a.Place().Dir})
 }
 
+// LostProcesses is true if an earlier worker of this try may have started a
+// process before it died with the daemon.
+func (a *Attempt) LostProcesses() bool { return a.first.Supervised }
+
 // Supervisor runs an attempt's processes. A caller below it is that task.
 type Supervisor struct {
 	*proc.Supervisor
@@ -48,7 +52,7 @@ func (a *Attempt) Supervise(ctx context.Context, access task.Access, dir string)
 	e := a.engine
 	started, err := proc.Start(proc.Options{
 		Home: e.home, Grace: a.first.Rules.Limits.CancelGrace,
-		Sandbox: proc.NewSandbox(access, dir, a.Env, a.Plan.Writable),
+		Sandbox: a.Plan.Sandbox(access, dir, a.Env),
 	})
 	if err != nil {
 		return nil, err
@@ -57,7 +61,12 @@ func (a *Attempt) Supervise(ctx context.Context, access task.Access, dir string)
 	a.processes = append(a.processes, started.ID())
 	ids := slices.Clone(a.processes)
 	a.mu.Unlock()
-	if err := a.Save(ctx, processesAttachment, ids); err != nil {
+	err = a.update(ctx, func(t *txn, r *Record) error {
+		r.Supervised = true
+		t.save(r)
+		return t.attach(r.Task.ID, processesAttachment, ids)
+	})
+	if err != nil {
 		return nil, errors.Join(err, started.Close())
 	}
 	e.mu.Lock()

@@ -94,6 +94,8 @@ type Turn struct {
 	Try int `json:"try,omitempty"`
 	// Begun is true once this try has had a worker, so that the next one continues it.
 	Begun bool `json:"begun,omitempty"`
+	// Supervised is true once this try may have started a process.
+	Supervised bool `json:"supervised,omitempty"`
 	// Elapsed is the time that counts towards the turn's time-out.
 	Elapsed time.Duration `json:"elapsed,omitempty"`
 	// LogStart is where this try's output starts in the log.

@@ -17,7 +17,7 @@ const wrapUpPatience = 5 * time.Second
 
 // recover is the normal way to start, and is safe to repeat at any point. The
 // old processes go first, so that no task ever has two workers.
-func (e *Engine) recover(ctx context.Context) error {
+func (e *Engine) recover(ctx context.Context, listen func() error) error {
 	var envIDs []string
 	var processes []proc.ID
 	var grace time.Duration
@@ -41,6 +41,11 @@ func (e *Engine) recover(ctx context.Context) error {
 	}
 	if err := proc.Reap(ctx, processes, grace); err != nil {
 		return err
+	}
+	if listen != nil {
+		if err := listen(); err != nil {
+			return err
+		}
 	}
 	var ending []string
 	err = e.update(ctx, func(t *txn) (err error) {
@@ -80,7 +85,7 @@ func (t *txn) resumeAll() (ending []string, err error) {
 	}
 	for _, r := range slices.Backward(orphans) {
 		switch {
-		case r.stopping() || r.Task.Kind == task.KindCommand:
+		case r.stopping() || r.Task.Kind == task.KindCommand && r.Supervised:
 			ending, err = append(ending, r.Task.ID), t.wrapUp(r)
 		case r.Task.InputRequest != nil:
 			err = t.apply(r, parked{Park{Reason: ForAnswer, Detail: "waiting for an answer"}})

@@ -95,7 +95,7 @@ func transition(r Record, c change, now time.Time) (Record, error) {
 	case startedOver:
 		r.detach("starting over")
 		r.Try, r.Begun, r.Reported, r.LogStart = r.Try+1, false, false, c.logStart
-		r.Task.Progress = nil
+		r.Supervised, r.Task.Progress = false, nil
 	case cancelRequested:
 		if r.Task.CancelRequestedAt.IsZero() {
 			r.Task.CancelRequestedAt = now

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/errand/errand/internal/config"
 	"github.com/errand/errand/internal/proc"
 	"github.com/errand/errand/internal/text"
 	"github.com/errand/errand/task"
@@ -103,6 +104,9 @@ func (d *draft) grantAccess() error {
 	d.Writable = d.settings.Workspace.Writable
 	if parent != nil && parent.Plan.Spec.Access != task.AccessFull {
 		d.Writable = slices.DeleteFunc(slices.Clone(d.Writable), func(path string) bool { return !slices.Contains(parent.Plan.Writable, path) })
+		if d.Scratch = parent.Plan.Scratch; d.Scratch == nil {
+			d.Scratch = append(proc.Scratch(parent.Dir, parent.Env), os.DevNull) // Never empty, even with no HOME.
+		}
 	}
 	return nil
 }
@@ -113,6 +117,15 @@ func (d *draft) noteUntrusted() error {
 		d.Warnings = append(d.Warnings, "the project's settings are left out until the user runs `errand trust`: "+text.Line(strings.Join(names, ", "), 200))
 	}
 	return nil
+}
+
+// Sandbox confines the task's processes in dir. Below a sandboxed task it ignores
+// env, in which that task could name any folder as a cache.
+func (p *Plan) Sandbox(access task.Access, dir string, env config.Env) *proc.Sandbox {
+	if p.Scratch != nil {
+		env = nil
+	}
+	return proc.NewSandbox(access, dir, env, slices.Concat(p.Writable, p.Scratch))
 }
 
 func (d *draft) noteSandbox() error {

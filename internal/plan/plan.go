@@ -45,6 +45,7 @@ type Parent struct {
 	Models []provider.Model
 	// Dir is where it works.
 	Dir string
+	Env config.Env
 }
 
 // Plan is a resolved spec. It is stored once, and holds no secret.
@@ -62,6 +63,8 @@ type Plan struct {
 	HiddenEnv []string `json:"hidden_env,omitempty"`
 	// Writable lists what a sandboxed worker may change beside its workspace.
 	Writable []string `json:"writable,omitempty"`
+	// Scratch is set below a sandboxed task, to that task's caches and temporary folder.
+	Scratch  []string `json:"scratch,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
 	// Step is the task's place in its group, if it is in one.
 	Step Step `json:"step,omitzero"`

@@ -33,7 +33,7 @@ func NewSandbox(access task.Access, dir string, env, extra []string) *Sandbox {
 	}
 	dir = resolve(dir)
 	s := &Sandbox{}
-	writable := slices.Concat(systemPaths(), []string{getenv(env, "TMPDIR")}, stores(dir, env))
+	writable := slices.Concat(systemPaths(), Scratch(dir, env))
 	for _, path := range extra {
 		if path == "~" || strings.HasPrefix(path, "~/") {
 			if getenv(env, "HOME") == "" {
@@ -57,6 +57,12 @@ func NewSandbox(access task.Access, dir string, env, extra []string) *Sandbox {
 		}
 	}
 	return s
+}
+
+// Scratch lists the folders that env makes writable: its temporary folder, caches
+// and package stores.
+func Scratch(dir string, env []string) []string {
+	return slices.DeleteFunc(append(stores(dir, env), getenv(env, "TMPDIR")), func(path string) bool { return !filepath.IsAbs(path) })
 }
 
 // Allows reports whether the sandbox leaves path writable. A nil one does.

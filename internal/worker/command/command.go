@@ -18,7 +18,7 @@ type Worker struct{}
 // Run runs the command once. Nobody knows how far one that was cut off had come,
 // so it is never run again unless the task has retries.
 func (Worker) Run(ctx context.Context, a *engine.Attempt) (outcome engine.Outcome, err error) {
-	if a.Continues() {
+	if a.LostProcesses() {
 		err = task.Errorf(task.ErrInterrupted, "the daemon stopped while the command ran; %s", engine.HowToGoOn(a.Task()))
 	} else if err = approve(ctx, a); err == nil {
 		outcome.ExitCode, err = run(ctx, a)
@@ -35,7 +35,8 @@ func approve(ctx context.Context, a *engine.Attempt) error {
 	if a.Plan.Spec.Access != task.AccessAsk {
 		return context.Cause(ctx)
 	}
-	return a.Approve(ctx, "", fmt.Sprintf("Run in %s:\n%s", a.Place().Dir, a.Plan.Spec.Command))
+	key := fmt.Sprintf("run/%d/%d", a.Task().Turn, a.Try())
+	return a.Approve(ctx, key, fmt.Sprintf("Run in %s:\n%s", a.Place().Dir, a.Plan.Spec.Command))
 }
 
 func run(ctx context.Context, a *engine.Attempt) (exitCode *int, err error) {
