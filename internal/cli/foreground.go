@@ -115,7 +115,7 @@ func (f *foreground) attend(interrupt context.Context) (tasks []task.Task, err e
 }
 
 func (f *foreground) streamLog(ctx context.Context) error {
-	request := task.ReadRequest{Task: f.task.ID, Part: task.PartLog, Follow: true}
+	request := task.ReadRequest{Task: f.task.ID, Part: task.PartLog, Current: f.task.Turn > 1, Follow: true}
 	if !f.stdout.terminal {
 		return f.client.Read(ctx, request, f.stdout)
 	}

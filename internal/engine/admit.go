@@ -136,7 +136,7 @@ func (t *txn) create(parent *Record, session string, planned *plan.Plan, turn Tu
 	}
 	if r.Task.Name == "" {
 		var err error
-		if r.Task.Name, err = freeName(t.Tx); err != nil {
+		if r.Task.Name, err = freeName(t); err != nil {
 			return nil, err
 		}
 	}

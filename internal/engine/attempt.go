@@ -134,7 +134,7 @@ func (a *Attempt) update(ctx context.Context, write func(*txn, *Record) error) e
 func (a *Attempt) run() {
 	defer a.cancel(nil)
 	outcome, err := a.work()
-	a.timeout.run(false)
+	a.timeout.arm(0, a.timeout.elapsed(), nil) // A timer would keep the attempt in memory for hours.
 	if closeErr := a.Log.Close(); err == nil {
 		err = closeErr
 	}

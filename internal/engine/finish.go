@@ -107,6 +107,8 @@ func (t *txn) handOver(r *Record) error {
 	for _, notice := range unheard {
 		notice.Recipient = heir
 		t.PutNotice(notice)
+		// A claim that ran out would wake only the recipient that is gone.
+		t.AfterCommit(func() { t.engine.claims.release([]string{notice.ID}) })
 	}
 	t.wake(heir)
 	return t.passQuestionsUp(r, true)
@@ -129,7 +131,11 @@ func (t *txn) settleUnread(r *Record) error {
 		}
 		return nil
 	}
-	if err := t.open(r, Turn{Recipient: unread[0].Sender, EnvID: r.EnvID}); err != nil {
+	recipient, err := t.listener(unread[0].Sender) // The sender may have ended since.
+	if err != nil {
+		return err
+	}
+	if err := t.open(r, Turn{Recipient: recipient, EnvID: r.EnvID}); err != nil {
 		return err
 	}
 	return t.enqueue(r)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/errand/errand/internal/provider"
+	"github.com/errand/errand/task"
 )
 
 // worthWaiting is the longest hold that a task sits out when it has another model.
@@ -43,7 +44,7 @@ func (a *Attempt) BeginCall(ctx context.Context, ruledOut []string) (model provi
 			detail := fmt.Sprintf("waiting until %s: %s", hold.Until.Format(time.RFC3339), hold.Reason)
 			// Siblings that share a hold must not all come back at the same instant.
 			jitter := rand.N(min(time.Until(hold.Until).Abs()/4, 5*time.Second) + 10*time.Millisecond)
-			err = a.Pause(ctx, hold.Until.Add(jitter), detail)
+			err = a.pauseWhile(ctx, hold.Until.Add(jitter), detail, func(t task.Task) bool { return t.Model == model.ID() })
 		case model.ProviderCap+model.ModelCap > 0 && ticketFor == "":
 			// Look again afterwards: a hold may have begun, or the budget run out.
 			ticketFor = model.ID()

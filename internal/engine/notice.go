@@ -11,7 +11,9 @@ import (
 // notify leaves a notice of r's turn for a recipient, if one is wanted.
 func (t *txn) notify(r *Record, kind NoticeKind, recipient string) {
 	wake := r.Rules.Wake
-	if r.Forgotten || wake == task.WakeSilent || kind == NoticeActivity && wake != task.WakeOnActivity {
+	// A task is held open by what it started, so a question that it never heard would hang both.
+	silent := wake == task.WakeSilent && (kind != NoticeQuestion || isSession(recipient))
+	if r.Forgotten || silent || kind == NoticeActivity && wake != task.WakeOnActivity {
 		return
 	}
 	if wake == task.WakeOnActivity {

@@ -58,10 +58,18 @@ func (a *Attempt) storeParks(t *txn, r *Record) error {
 
 // Pause parks the task until a time, with detail as the reason that it shows.
 func (a *Attempt) Pause(ctx context.Context, until time.Time, detail string) error {
+	return a.pauseWhile(ctx, until, detail, func(task.Task) bool { return true })
+}
+
+// pauseWhile is Pause, cut short by a change of the task that ends its reason.
+func (a *Attempt) pauseWhile(ctx context.Context, until time.Time, detail string, holds func(task.Task) bool) error {
+	changed, stop := a.engine.hub.Watch(a.ID())
+	defer stop()
 	return a.park(ctx, Park{Reason: ForModel, Detail: detail}, func() error {
 		// Timers stand still while the machine sleeps, so the wall clock is read again.
-		for until = until.Round(0); time.Until(until) > 0; {
+		for until = until.Round(0); time.Until(until) > 0 && holds(a.Task()); {
 			select {
+			case <-changed:
 			case <-time.After(min(time.Until(until), time.Minute)):
 			case <-ctx.Done():
 				return context.Cause(ctx)

@@ -51,6 +51,7 @@ func (w Worker) Run(ctx context.Context, attempt *engine.Attempt) (engine.Outcom
 	a := &agent{Attempt: attempt, talk: talk, shell: shell{attempt: attempt}, keys: map[string]string{}}
 	a.system, a.tools = systemPrompt(attempt), a.toolbox(w.Protected)
 	defer a.WatchForStall()()
+	defer func() { _ = a.shell.close() }() // For a panic; the usual close reports its error.
 
 	err = a.loop(ctx)
 	if err != nil {
