@@ -19,7 +19,7 @@ const (
 
 // Request is a model request, in the same form for every API.
 type Request struct {
-	// API is "anthropic", "openai-chat" or "openai-responses".
+	// API is "anthropic", "openai-chat", "openai-responses" or "gemini".
 	API                string
 	Model, Key, System string
 	// Effort is the reasoning effort, or "budget:N" for a thinking budget of N tokens.
@@ -30,6 +30,8 @@ type Request struct {
 	Time  time.Time
 
 	stream, cached bool
+	// offers holds the tools that are not plain functions.
+	offers map[string]offer
 	// origin stands for the address and model, to which signatures are bound.
 	origin string
 }
@@ -67,6 +69,21 @@ func (r Request) Contains(s string) bool {
 		return strings.Contains(m.Text, s) ||
 			slices.ContainsFunc(m.Results, func(result ToolResult) bool { return strings.Contains(result.Text, s) })
 	})
+}
+
+// offered returns the name under which a tool is on offer. Each agent puts a prefix
+// of its own before the tools of an MCP server, so "errand/delegate" finds any of them.
+func (r Request) offered(name string) string {
+	server, tool, qualified := strings.Cut(name, "/")
+	if !qualified {
+		return name
+	}
+	for _, spelling := range []string{"mcp__" + server + "__" + tool, "mcp_" + server + "_" + tool, server + "_" + tool} {
+		if slices.Contains(r.Tools, spelling) {
+			return spelling
+		}
+	}
+	return tool
 }
 
 // from returns the message that role is now writing, which it starts if need be.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"net/http"
+	"strings"
 	"time"
 )
 
@@ -13,6 +14,7 @@ type responses struct{}
 
 type inputItem struct {
 	Type, Role, Name         string
+	Namespace, Input         string
 	Arguments                json.RawMessage
 	CallID                   string `json:"call_id"`
 	Encrypted                string `json:"encrypted_content"`
@@ -30,12 +32,42 @@ func (in *input) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, (*[]inputItem)(in))
 }
 
+type responsesTool struct {
+	Type, Name string
+	// Tools are those of a namespace.
+	Tools []responsesTool
+}
+
+// offer says how to call a tool. A custom one takes text, which a script gives as "input".
+type offer struct {
+	namespace, name string
+	custom          bool
+}
+
+func (r *Request) addOffers(namespace string, tools []responsesTool) {
+	for _, tool := range tools {
+		if tool.Type == "namespace" {
+			r.addOffers(tool.Name, tool.Tools)
+			continue
+		}
+		name := qualified(namespace, cmp.Or(tool.Name, tool.Type))
+		r.Tools, r.offers[name] = append(r.Tools, name), offer{namespace, tool.Name, tool.Type == "custom"}
+	}
+}
+
+func qualified(namespace, name string) string {
+	if namespace == "" {
+		return name
+	}
+	return strings.TrimSuffix(namespace, "__") + "__" + name
+}
+
 func (responses) parse(body []byte, request *Request) error {
 	var wire struct {
 		Model, Instructions string
 		Stream              bool
 		Reasoning           struct{ Effort string }
-		Tools               []struct{ Type, Name string }
+		Tools               []responsesTool
 		Input               input
 	}
 	if err := json.Unmarshal(body, &wire); err != nil {
@@ -43,9 +75,8 @@ func (responses) parse(body []byte, request *Request) error {
 	}
 	request.Model, request.stream, request.System = wire.Model, wire.Stream, wire.Instructions
 	request.Effort, request.cached = wire.Reasoning.Effort, true
-	for _, tool := range wire.Tools {
-		request.Tools = append(request.Tools, cmp.Or(tool.Name, tool.Type))
-	}
+	request.offers = map[string]offer{}
+	request.addOffers("", wire.Tools)
 	for _, item := range wire.Input {
 		var err error
 		switch item.Type {
@@ -56,9 +87,11 @@ func (responses) parse(body []byte, request *Request) error {
 		case "function_call":
 			var arguments string
 			if err = json.Unmarshal(item.Arguments, &arguments); err == nil {
-				err = request.addCall(item.CallID, item.Name, arguments)
+				err = request.addCall(item.CallID, qualified(item.Namespace, item.Name), arguments)
 			}
-		case "function_call_output":
+		case "custom_tool_call":
+			err = request.addCall(item.CallID, qualified(item.Namespace, item.Name), encode(object{"input": item.Input}))
+		case "function_call_output", "custom_tool_call_output":
 			err = request.addResult(ToolResult{CallID: item.CallID, Text: item.Output.text()})
 		}
 		if err != nil {
@@ -83,10 +116,17 @@ func (responses) items(r reply) []object {
 		})
 	}
 	for _, call := range r.Calls {
-		items = append(items, object{
-			"type": "function_call", "id": "fc_" + call.ID, "status": "completed",
-			"call_id": call.ID, "name": call.Name, "arguments": call.Raw,
-		})
+		offered := r.offers[call.Name]
+		item := object{"id": "fc_" + call.ID, "status": "completed", "call_id": call.ID, "name": cmp.Or(offered.name, call.Name)}
+		if offered.custom {
+			item["type"], item["input"] = "custom_tool_call", call.Args["input"]
+		} else {
+			item["type"], item["arguments"] = "function_call", call.Raw
+		}
+		if offered.namespace != "" {
+			item["namespace"] = offered.namespace
+		}
+		items = append(items, item)
 	}
 	return items
 }

@@ -1,5 +1,5 @@
 // Package scripted is a model that does what its prompt's script says. It
-// speaks Anthropic Messages, OpenAI Chat Completions and OpenAI Responses, and
+// speaks Anthropic Messages, OpenAI Chat Completions, OpenAI Responses and Gemini, and
 // rejects the requests that a real provider would. See docs/scripted-model.md.
 package scripted
 

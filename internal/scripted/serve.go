@@ -43,17 +43,21 @@ type reply struct {
 	Message
 	id, model, stop string
 	usage           Usage
+	offers          map[string]offer
 }
 
 // ServeHTTP answers one model request.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	request := Request{
-		Key:  cmp.Or(r.Header.Get("X-Api-Key"), strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")),
+		Key:  cmp.Or(r.Header.Get("X-Api-Key"), r.Header.Get("X-Goog-Api-Key"), strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")),
 		Time: time.Now(),
 	}
 	path, countOnly := strings.CutSuffix(r.URL.Path, "/count_tokens")
 	var api dialect
-	switch {
+	switch google := geminiPath.FindStringSubmatch(path); {
+	case google != nil:
+		api, request.API = gemini{google[1], google[2] == "streamGenerateContent"}, "gemini"
+		countOnly = google[2] == "countTokens"
 	case strings.HasSuffix(path, "/v1/messages") && !strings.HasSuffix(path, "/v1/v1/messages"):
 		api, request.API = anthropic{}, "anthropic"
 	case strings.HasSuffix(path, "/chat/completions"):
@@ -70,7 +74,8 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		malformed = api.parse(body, &request)
 	}
 	if countOnly && malformed == nil {
-		writeJSON(w, http.StatusOK, object{"input_tokens": request.tokens(len(request.Messages))})
+		count := request.tokens(len(request.Messages))
+		writeJSON(w, http.StatusOK, object{"input_tokens": count, "totalTokens": count})
 		return
 	}
 	request.origin = digest(r.Host, path, request.Model)
@@ -109,7 +114,7 @@ func (s *Server) answer(ctx context.Context, request Request) (reply, *Failure) 
 			return reply{}, nil
 		}
 	}
-	answer := reply{id: rand.Text(), model: request.Model, stop: step.Stop}
+	answer := reply{id: rand.Text(), model: request.Model, stop: step.Stop, offers: request.offers}
 	switch {
 	case step.Say != nil:
 		answer.Text = *step.Say
@@ -122,7 +127,7 @@ func (s *Server) answer(ctx context.Context, request Request) (reply, *Failure) 
 		prefix = request.reasonedCallPrefix()
 	}
 	for _, call := range step.Calls {
-		call.ID = prefix + rand.Text()[:16]
+		call.ID, call.Name = prefix+rand.Text()[:16], request.offered(call.Name)
 		if call.Raw == "" && call.Args != nil {
 			call.Raw = encode(call.Args)
 		}
