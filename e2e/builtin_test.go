@@ -133,7 +133,9 @@ func TestAResultMustFitItsSchema(t *testing.T) {
 	run := func(steps ...scripted.Step) outcome {
 		return w.errand("run", "--result-schema", "schema.json", scripted.Script(steps...))
 	}
-	report := func(count any) scripted.Step { return scripted.Call("report_result", args{"result": args{"count": count}}) }
+	report := func(count any) scripted.Step {
+		return scripted.Call("report_result", args{"result": args{"count": count}})
+	}
 	equal(t, "the result", run(report("many"), report(3), scripted.Say("Done.")).ok().stdout, `{"count":3}`+"\n")
 	contains(t, "what the agent was told", w.lastRequest().Messages[2].Results[0].Text, "does not fit")
 	equal(t, "the result after a reminder", run(scripted.Say("Done."), report(4), scripted.Say("Done.")).ok().stdout, `{"count":4}`+"\n")

@@ -53,9 +53,13 @@ func (w *world) end() {
 		w.t.Error("the daemon did not stop")
 		w.killDaemon()
 	}
-	log, err := os.ReadFile(filepath.Join(w.home, "daemon.log"))
-	if err != nil && !errors.Is(err, os.ErrNotExist) {
-		w.t.Error(err)
+	var log []byte
+	for _, name := range []string{"daemon.log", "crash.log"} {
+		content, err := os.ReadFile(filepath.Join(w.home, name))
+		if err != nil && !errors.Is(err, os.ErrNotExist) {
+			w.t.Error(err)
+		}
+		log = append(log, content...)
 	}
 	if crash.Match(log) {
 		w.t.Error("the daemon crashed or raced")

@@ -23,6 +23,8 @@ type Event struct {
 	TaskID string    `json:"task_id"`
 	// Task is the task's row after the change.
 	Task Task `json:"task"`
+	// Journal is set when the event begins or ends a turn.
+	Journal *Journal `json:"journal,omitempty"`
 }
 
 // Delivery says whether a message has reached its task: Delivered, Pending, or

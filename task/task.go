@@ -47,6 +47,8 @@ type Task struct {
 	Model    string `json:"model,omitempty"`
 	Access   Access `json:"access,omitempty"`
 	Cwd      string `json:"cwd,omitempty"`
+	// Project is the root of the project that the work is for. Events and lists that cross sessions have it.
+	Project string `json:"project,omitempty"`
 
 	Progress     *Progress     `json:"progress,omitempty"`
 	InputRequest *InputRequest `json:"input_request,omitempty"`
@@ -137,6 +139,11 @@ const (
 	ChangesRejected ChangeState = "rejected" // verify failed
 	ChangesUndone   ChangeState = "undone"
 )
+
+// Waits reports whether edits in this state wait for somebody to land them.
+func (s ChangeState) Waits() bool {
+	return s == ChangesHeld || s == ChangesConflict || s == ChangesRejected
+}
 
 // Changes describes an isolated task's edits and their latest landing.
 type Changes struct {

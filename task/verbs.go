@@ -15,6 +15,9 @@ type ListRequest struct {
 	All   bool  `json:"all,omitempty"`
 	State State `json:"state,omitempty"`
 	Kind  Kind  `json:"kind,omitempty"`
+	// TopLevel keeps the tasks that have no parent, and Held those whose edits wait to be landed.
+	TopLevel bool `json:"top_level,omitempty"`
+	Held     bool `json:"held,omitempty"`
 	// Under keeps only that task and what is below it, in any session.
 	Under  string `json:"under,omitempty"`
 	Cursor string `json:"cursor,omitempty"`

@@ -10,12 +10,14 @@ import (
 
 	"github.com/errand/errand/internal/config"
 	"github.com/errand/errand/internal/engine"
+	"github.com/errand/errand/internal/telemetry"
 	"github.com/errand/errand/task"
 )
 
 // Server is the API of one daemon.
 type Server struct {
 	Engine  *engine.Engine
+	Meter   *telemetry.Meter
 	Home    config.Home
 	Version string
 	// Env is the environment of a caller that sends none.

@@ -13,7 +13,7 @@ import (
 
 func (s *Server) routes() []route {
 	const get, post = http.MethodGet, http.MethodPost
-	return []route{
+	return append([]route{
 		verb(post, "/tasks", "Start a task", delegate),
 		verb(post, "/previews", "Check a spec, and say what it would run", (*engine.Caller).Preview),
 		verb(get, "/tasks", "List tasks, newest first", (*engine.Caller).List),
@@ -40,7 +40,7 @@ func (s *Server) routes() []route {
 		handled[struct{}, task.Status](route{method: get, path: "/daemon", summary: "Describe the daemon", anyVersion: true}, s.status),
 		handled[stopRequest, struct{}](route{method: post, path: "/daemon/stop", summary: "Stop the daemon", anyVersion: true}, s.stop),
 		handled[struct{}, map[string]any](route{method: get, path: "/openapi.json", summary: "Get this document"}, s.openAPI),
-	}
+	}, s.reportRoutes()...)
 }
 
 const (

@@ -2,13 +2,11 @@ package cli
 
 import (
 	"cmp"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/errand/errand/internal/text"
+	"github.com/errand/errand/internal/view"
 	"github.com/errand/errand/task"
 )
 
@@ -20,100 +18,18 @@ var stateStyles = map[task.State]style{
 	task.Succeeded: green, task.Failed: red, task.Canceled: faint,
 }
 
-// stateWords is a task's state, with the kind of its failure.
-func stateWords(t task.Task) string {
-	if t.State == task.Failed && t.Error != nil {
-		return fmt.Sprintf("%s (%s)", t.State, t.Error.Kind)
-	}
-	return string(t.State)
-}
-
-// doing says what an unfinished task does or waits for.
-func doing(t task.Task) string {
-	if t.State.Ended() {
-		return ""
-	}
-	var progress string
-	if p := t.Progress; p != nil {
-		progress = fmt.Sprint(p.Current)
-		if p.Total > 0 {
-			progress += fmt.Sprintf("/%d", p.Total)
-		}
-		progress = "[" + joined(" ", progress, p.Label) + "]"
-	}
-	return text.Line(joined(" ", progress, cmp.Or(t.StateDetail, t.Activity)), lineLimit)
-}
-
-// elapsed is how long a task's turn has run, or ran.
-func elapsed(t task.Task, now time.Time) string {
-	if t.StartedAt.IsZero() {
-		return ""
-	}
-	if !t.FinishedAt.IsZero() {
-		now = t.FinishedAt
-	}
-	return duration(now.Sub(t.StartedAt))
-}
-
-func duration(d time.Duration) string {
-	d = max(d, 0)
-	switch {
-	case d < 10*time.Second:
-		return fmt.Sprintf("%.1fs", d.Truncate(100*time.Millisecond).Seconds())
-	case d < time.Minute:
-		return fmt.Sprintf("%ds", d/time.Second)
-	case d < time.Hour:
-		return fmt.Sprintf("%dm%02ds", d/time.Minute, d%time.Minute/time.Second)
-	}
-	return fmt.Sprintf("%dh%02dm", d/time.Hour, d%time.Hour/time.Minute)
-}
-
-func tokens(u task.Usage) string {
-	switch n := u.Tokens(); {
-	case n == 0:
-		return ""
-	case n < 1000:
-		return fmt.Sprint(n)
-	case n < 999_950:
-		return fmt.Sprintf("%.1fk", float64(n)/1e3)
-	default:
-		return fmt.Sprintf("%.1fM", float64(n)/1e6)
-	}
-}
-
-func cost(u task.Usage) string {
-	switch {
-	case u.CostUSD == nil || u.Tokens() == 0:
-		return ""
-	case *u.CostUSD > 0 && *u.CostUSD < 0.01:
-		return fmt.Sprintf("$%.4f", *u.CostUSD)
-	}
-	return fmt.Sprintf("$%.2f", *u.CostUSD)
-}
-
-// spending is a task's steps, tokens and cost, as far as it has any.
-func spending(u task.Usage) string {
-	var steps, counted string
-	if u.Steps > 0 {
-		steps = count(u.Steps, "step")
-	}
-	if u.Tokens() > 0 {
-		counted = tokens(u) + " tokens"
-	}
-	return joined(", ", steps, counted, cost(u))
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
-// joined joins the parts that are not empty.
-func joined(separator string, parts ...string) string {
-	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), separator)
-}
+// The command line words a task as the views do.
+var (
+	stateWords = view.StateWords
+	doing      = view.Doing
+	elapsed    = view.Elapsed
+	duration   = view.Duration
+	tokens     = view.Tokens
+	cost       = view.Cost
+	spending   = view.Spending
+	count      = view.Count
+	joined     = view.Joined
+)
 
 var bareWord = regexp.MustCompile(`^[\w@%+:,./-][\w@%+=:,./-]*$`)
 

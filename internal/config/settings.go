@@ -39,6 +39,7 @@ type Settings struct {
 	Agents    map[string]*Profile
 	Workspace Workspace
 	Limits    Limits
+	Telemetry Telemetry
 
 	// DisabledSkills, DisabledTools and DisabledProviders come from oh-my-opencode.
 	DisabledSkills, DisabledTools, DisabledProviders []string

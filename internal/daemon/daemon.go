@@ -43,13 +43,14 @@ type daemon struct {
 // Run serves until ctx ends or a client asks it to stop. Stopping cancels no task.
 func Run(ctx context.Context, env config.Env) (err error) {
 	starter, env := launch.CallStarter(ctx, env)
-	d := &daemon{env: env, log: slog.New(slog.NewJSONHandler(os.Stderr, nil))}
+	d := &daemon{env: env}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	if d.home, err = config.FindHome(env); err != nil {
 		starter.Report(err)
 		return err
 	}
+	d.openLog(starter.Detached())
 	if starter.Owns {
 		defer func() { err = errors.Join(err, os.RemoveAll(d.home.Data)) }()
 		go func() {
@@ -109,7 +110,11 @@ func (d *daemon) start(ctx context.Context, stop func()) (*http.Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	routes := &api.Server{Engine: running, Home: d.home, Version: launch.Version(), Env: d.env, Stop: stop}
+	meter, err := d.startMeter(ctx, running)
+	if err != nil {
+		return nil, err
+	}
+	routes := &api.Server{Engine: running, Meter: meter, Home: d.home, Version: launch.Version(), Env: d.env, Stop: stop}
 	server := &http.Server{
 		Handler: routes.Handler(), ConnContext: api.ConnContext, MaxHeaderBytes: maxHeaderBytes,
 		BaseContext: func(net.Listener) context.Context { return ctx },

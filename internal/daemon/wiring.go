@@ -15,6 +15,7 @@ func (d *daemon) engineOptions(stored engine.Store) engine.Options {
 	return engine.Options{
 		Store: stored, Planner: plan.NewPlanner(d.home, d.env), Render: transcript.Render, Dir: d.home.Data, Log: d.log,
 		Historian: transcript.Historian{},
+		Page:      transcript.Page, Observers: d.observers(),
 		Workers: map[task.Kind]engine.Worker{
 			task.KindAgent:   group.Fed(builtin.Worker{Protected: []string{d.home.Config, d.home.Data, d.home.Run}}),
 			task.KindCommand: group.Fed(command.Worker{}),

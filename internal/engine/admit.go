@@ -134,6 +134,10 @@ func (t *txn) create(parent *Record, session string, planned *plan.Plan, turn Tu
 			r.GroupTurn = 1
 		}
 	}
+	r.Project, r.Outline = planned.Project, planned.Outline()
+	if parent != nil {
+		r.Project = parent.Project
+	}
 	if r.Task.Name == "" {
 		var err error
 		if r.Task.Name, err = freeName(t); err != nil {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -41,6 +42,8 @@ type Attempt struct {
 	asking *semaphore.Weighted
 
 	timeout, stall stopwatch
+	// called is the id of the model that BeginCall last gave.
+	called atomic.Pointer[string]
 
 	mu        sync.Mutex
 	latest    Record
@@ -178,7 +181,9 @@ func (a *Attempt) work() (outcome Outcome, err error) {
 			return outcome, err
 		}
 	}
-	return a.engine.workers[a.first.Task.Kind].Run(a.ctx, a)
+	return a.observed(a.ctx, a.engine.observers, func(ctx context.Context) (Outcome, error) {
+		return a.engine.workers[a.first.Task.Kind].Run(ctx, a)
+	})
 }
 
 // conclude ends the turn as its worker ended, or starts it over.

@@ -61,6 +61,9 @@ type Options struct {
 	Render func(Entry) (string, error)
 	// Historian gives the conversations that forks start from.
 	Historian Historian
+	// Page turns a transcript into the page of a conversation that ends before an entry.
+	Page      func(entries []Entry, before int) (task.ConversationReply, error)
+	Observers []Observer
 	// Dir holds the logs and the environments.
 	Dir string
 	Log *slog.Logger
@@ -84,6 +87,8 @@ type Engine struct {
 
 	historian Historian
 	announced announcements
+	page      func([]Entry, int) (task.ConversationReply, error)
+	observers []Observer
 
 	// life ends when the engine stops.
 	life context.Context
@@ -108,6 +113,7 @@ func Start(ctx context.Context, options Options) (*Engine, error) {
 		attempts: map[string]*Attempt{}, supervisors: map[int]*Attempt{},
 		claims: claims{expiry: map[string]*time.Timer{}}, historian: options.Historian,
 	}
+	e.page, e.observers = options.Page, options.Observers
 	e.life, e.stop = context.WithCancelCause(context.WithoutCancel(ctx))
 	if err := os.MkdirAll(string(e.logs), 0o700); err != nil {
 		return nil, err

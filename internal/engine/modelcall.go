@@ -50,6 +50,7 @@ func (a *Attempt) BeginCall(ctx context.Context, ruledOut []string) (model provi
 			ticketFor = model.ID()
 			err = a.takeTicket(ctx, model)
 		default:
+			a.called.Store(new(model.ID()))
 			return model, end, nil
 		}
 		if err != nil {

@@ -29,6 +29,7 @@ func (c *Caller) List(ctx context.Context, req task.ListRequest) (task.ListReply
 	}
 	page := min(cmp.Or(req.Limit, defaultPage), maxPage)
 	filter.State, filter.Kind, filter.Before, filter.Limit = req.State, req.Kind, req.Cursor, page+1
+	filter.TopLevel, filter.Held = req.TopLevel, req.Held
 
 	reply := task.ListReply{Tasks: []task.Task{}}
 	err := c.engine.store.View(ctx, func(reader Reader) error {
@@ -43,7 +44,8 @@ func (c *Caller) List(ctx context.Context, req task.ListRequest) (task.ListReply
 		for _, r := range records {
 			row := r.Task.Row()
 			if req.All {
-				row.SessionID = r.Task.SessionID
+				row = r.placedRow()
+				row.StepID, row.Needs = r.Task.StepID, r.Task.Needs
 			}
 			reply.Tasks = append(reply.Tasks, row)
 		}

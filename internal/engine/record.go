@@ -54,6 +54,9 @@ type Record struct {
 	Rules plan.Rules `json:"rules"`
 	// Path is the ids from the top-level task down to this one, each followed by a slash.
 	Path string `json:"path"`
+	// Project is that of the top-level task, so that no worktree counts as one.
+	Project string       `json:"project,omitempty"`
+	Outline task.Outline `json:"outline,omitzero"`
 	// Depth counts the workers above the task, and itself. Groups add none.
 	Depth int    `json:"depth"`
 	Key   string `json:"key,omitempty"`

@@ -45,6 +45,7 @@ func (a *Attempt) Record(ctx context.Context, step Step) error {
 			return nil
 		}
 		r.Task.Activity = activity
+		t.book(a, r, step.Usage)
 		if err := t.spend(r, step.Usage); err != nil {
 			return err
 		}

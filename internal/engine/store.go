@@ -24,6 +24,7 @@ type Reader interface {
 	MailReader
 	HistoryReader
 	LimitReader
+	LedgerReader
 }
 
 // Tx is a transaction that may write. As with a buffered writer, a write returns
@@ -34,6 +35,7 @@ type Tx interface {
 	MailWriter
 	HistoryWriter
 	LimitWriter
+	LedgerWriter
 	// AfterCommit runs effect once the transaction is durable, before Update
 	// returns. Effects run in commit order, and must not block or use the store.
 	AfterCommit(effect func())
@@ -49,6 +51,8 @@ type Filter struct {
 	State      task.State
 	Kind       task.Kind
 	Unfinished bool
+	// TopLevel keeps the tasks that have no parent, and Held those whose edits wait to be landed.
+	TopLevel, Held bool
 	// Noticed leaves out the tasks whose wake is silent.
 	Noticed bool
 	// EndedBefore keeps the top-level tasks that ended before then.

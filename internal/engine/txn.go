@@ -129,13 +129,13 @@ func (t *txn) apply(r *Record, changes ...change) error {
 	t.wake(r.Task.ID)
 	was, is := before.Task, r.Task
 	if was.State != is.State || was.StateDetail != is.StateDetail || was.Turn != is.Turn || was.Attempt != is.Attempt {
-		t.emit(r, task.EventState)
+		return t.emitState(r, was)
 	}
 	return nil
 }
 
 func (t *txn) emit(r *Record, kind task.EventType) {
-	t.AppendEvent(r, task.Event{Type: kind, At: t.now, TaskID: r.Task.ID, Task: r.Task.Row()})
+	t.AppendEvent(r, t.event(r, kind))
 	t.wake(topicEvents)
 }
 

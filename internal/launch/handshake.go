@@ -32,7 +32,7 @@ type verdict struct {
 
 // spawn starts a daemon, and returns the line to it once it serves.
 func spawn(ctx context.Context, home config.Home, env config.Env) (*net.UnixConn, error) {
-	path, log := filepath.Join(home.Run, "start.sock"), filepath.Join(home.Data, "daemon.log")
+	path, log := filepath.Join(home.Run, "start.sock"), filepath.Join(home.Data, "crash.log")
 	failed := func(err error) error {
 		return task.Errorf(task.ErrUnavailable, "the daemon did not start (%v); see %s", err, log)
 	}
@@ -83,6 +83,9 @@ func CallStarter(ctx context.Context, env config.Env) (Starter, config.Env) {
 	}
 	return starter, slices.DeleteFunc(slices.Clone(env), func(entry string) bool { return strings.HasPrefix(entry, starterVariable) })
 }
+
+// Detached reports whether a client started the daemon, so that nobody reads its standard error.
+func (s Starter) Detached() bool { return s.line != nil }
 
 // Report says that the daemon serves, or why it cannot.
 func (s Starter) Report(err error) {

@@ -56,6 +56,8 @@ type Plan struct {
 	Spec  task.Spec `json:"spec"`
 	Kind  task.Kind `json:"kind"`
 	Rules Rules     `json:"rules"`
+	// Project is the root of the project that the task starts in.
+	Project string `json:"project,omitempty"`
 	// Role is what an agent's definition, category and skills tell it.
 	Role  string          `json:"role,omitempty"`
 	Tools catalog.ToolSet `json:"tools,omitzero"`

@@ -93,7 +93,7 @@ func (d *draft) setRules() error {
 			}
 		}
 	}
-	d.Rules.Limits = limits
+	d.Rules.Limits, d.Project = limits, d.settings.Project
 	return nil
 }
 

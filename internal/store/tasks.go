@@ -27,6 +27,8 @@ func selectTasks(f engine.Filter) (string, *where) {
 	unfinished := f.Unfinished || f.State != "" && !f.State.Ended()
 	w.when(unfinished, "stage <> 'done'")
 	w.when(f.Noticed, "noticed")
+	w.when(f.TopLevel, "parent = ''")
+	w.when(f.Held, "held")
 	w.when(!f.EndedBefore.IsZero(), "parent = '' AND stage = 'done' AND ended_at < ?", f.EndedBefore.UnixMicro())
 	w.when(f.Before != "", "id < ?", f.Before)
 
@@ -39,6 +41,8 @@ func selectTasks(f engine.Filter) (string, *where) {
 		index = "tasks_name"
 	case asking:
 		index = "tasks_asking"
+	case f.Held:
+		index = "tasks_held"
 	case f.Parent != "" && f.Key == "":
 		index = "tasks_parent"
 	case f.Below != "":
@@ -49,6 +53,8 @@ func selectTasks(f engine.Filter) (string, *where) {
 		index = "tasks_stage"
 	case f.Session != "":
 		index = "tasks_session"
+	case f.TopLevel:
+		index = "tasks_top"
 	}
 	if index == "" {
 		return " FROM tasks" + w.String(), w
@@ -104,17 +110,18 @@ func (t *tx) changingColumns(r *engine.Record) []any {
 		endedAt = r.Task.FinishedAt.UnixMicro()
 	}
 	noticed := r.Rules.Wake != task.WakeSilent && !r.Forgotten
-	return []any{string(r.Task.State), string(r.Stage), r.Recipient, noticed, r.Rank, r.Rules.Slots, endedAt, t.document(r), r.Task.ID}
+	held := r.Task.Changes != nil && r.Task.Changes.State.Waits()
+	return []any{string(r.Task.State), string(r.Stage), r.Recipient, noticed, held, r.Rank, r.Rules.Slots, endedAt, t.document(r), r.Task.ID}
 }
 
 func (t *tx) InsertTask(r *engine.Record) {
-	t.write(`INSERT INTO tasks (state, stage, recipient, noticed, rank, slots, ended_at, record, id, session, name, parent, path, key, kind)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+	t.write(`INSERT INTO tasks (state, stage, recipient, noticed, held, rank, slots, ended_at, record, id, session, name, parent, path, key, kind)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 		append(t.changingColumns(r), r.Task.SessionID, r.Task.Name, r.Task.ParentID, r.Path, r.Key, string(r.Task.Kind))...)
 }
 
 func (t *tx) UpdateTask(r *engine.Record) {
-	t.write(`UPDATE tasks SET state = ?, stage = ?, recipient = ?, noticed = ?, rank = ?, slots = ?, ended_at = ?, record = ? WHERE id = ?`,
+	t.write(`UPDATE tasks SET state = ?, stage = ?, recipient = ?, noticed = ?, held = ?, rank = ?, slots = ?, ended_at = ?, record = ? WHERE id = ?`,
 		t.changingColumns(r)...)
 }
 

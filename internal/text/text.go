@@ -46,6 +46,15 @@ func Clip(s string, limit int) string {
 	return Head(s, limit-len("…")) + "…"
 }
 
+// Abridge keeps about limit bytes from the two ends of s, and says how much it left out.
+func Abridge(s string, limit int) string {
+	if len(s) <= limit {
+		return s
+	}
+	head, tail := Head(s, limit/2), Tail(s, limit/2)
+	return fmt.Sprintf("%s\n\n[… %d bytes left out …]\n\n%s", head, len(s)-len(head)-len(tail), tail)
+}
+
 // Line folds s onto one line of at most limit characters.
 func Line(s string, limit int) string {
 	folded := []rune(strings.Join(strings.Fields(Head(strings.TrimSpace(s), 8*limit)), " "))

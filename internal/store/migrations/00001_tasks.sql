@@ -13,6 +13,7 @@ CREATE TABLE tasks (
     stage      TEXT NOT NULL,
     recipient  TEXT NOT NULL,
     noticed    BOOLEAN NOT NULL,
+    held       BOOLEAN NOT NULL,
     rank       BIGINT NOT NULL,
     slots      INTEGER NOT NULL,
     ended_at   BIGINT NOT NULL,
@@ -23,6 +24,8 @@ CREATE INDEX tasks_name ON tasks (name, id);
 CREATE UNIQUE INDEX tasks_key ON tasks (session, parent, key) WHERE key <> '';
 CREATE INDEX tasks_parent ON tasks (parent, id) WHERE parent <> '';
 CREATE INDEX tasks_path ON tasks (path) WHERE parent <> '';
+CREATE INDEX tasks_top ON tasks (id) WHERE parent = '';
+CREATE INDEX tasks_held ON tasks (id) WHERE held;
 -- These hold only unfinished tasks, so history does not slow scheduling or a start.
 CREATE INDEX tasks_stage ON tasks (stage, rank, id) WHERE stage <> 'done';
 CREATE INDEX tasks_recipient ON tasks (recipient, id) WHERE stage <> 'done';
@@ -91,6 +94,22 @@ CREATE TABLE inherited (
     PRIMARY KEY (task_id, seq)
 );
 CREATE INDEX inherited_digest ON inherited (digest);
+
+-- What tasks have spent themselves. It grows with the days, not with the tasks, and outlives them.
+CREATE TABLE ledger (
+    day                TEXT NOT NULL,
+    model              TEXT NOT NULL,
+    agent              TEXT NOT NULL,
+    project            TEXT NOT NULL,
+    priced             BOOLEAN NOT NULL,
+    input_tokens       BIGINT NOT NULL,
+    output_tokens      BIGINT NOT NULL,
+    cache_read_tokens  BIGINT NOT NULL,
+    cache_write_tokens BIGINT NOT NULL,
+    steps              BIGINT NOT NULL,
+    cost_usd           DOUBLE PRECISION NOT NULL,
+    PRIMARY KEY (day, model, agent, project, priced)
+);
 
 CREATE TABLE holds (
     key    TEXT NOT NULL PRIMARY KEY,

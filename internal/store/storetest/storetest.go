@@ -38,6 +38,8 @@ func Run(t *testing.T, fresh func(*testing.T) Open) {
 		"a cursor misses no event":                cursorMissesNothing,
 		"forks share chunks":                      sharedChunks,
 		"transcripts":                             transcripts,
+		"the ledger":                              ledger,
+		"top-level and held tasks":                overviewFilters,
 		"holds":                                   holds,
 		"tickets":                                 tickets,
 	} {

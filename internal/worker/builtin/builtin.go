@@ -105,7 +105,7 @@ func (a *agent) step(ctx context.Context) error {
 			return a.talk.Commit(ctx, "")
 		}
 		a.reminders, a.unfinished = 0, ""
-		return a.talk.Commit(ctx, describe(reply.Message.Calls[0]))
+		return a.talk.Commit(ctx, transcript.Describe(reply.Message.Calls[0]))
 	})
 	if isTooLong(err) {
 		return a.summarise(ctx)

@@ -3,7 +3,6 @@ package builtin
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -11,6 +10,7 @@ import (
 
 	"github.com/errand/errand/internal/engine"
 	"github.com/errand/errand/internal/model"
+	"github.com/errand/errand/internal/telemetry"
 	"github.com/errand/errand/internal/text"
 	"github.com/errand/errand/internal/transcript"
 	"github.com/errand/errand/task"
@@ -41,14 +41,14 @@ func (a *agent) runNext(ctx context.Context, reply transcript.Entry, open []mode
 	for _, call := range batch {
 		if limit := a.Plan.Rules.Limits.MaxRepeats; a.repeats.add(call) > limit {
 			return task.Errorf(task.ErrLoop, "stopped after it repeated the same calls %d times (limits.max_repeats), the last being %s; %s",
-				limit, describe(call), engine.HowToGoOn(a.Task()))
+				limit, transcript.Describe(call), engine.HowToGoOn(a.Task()))
 		}
-		a.logf("> %s", describe(call))
+		a.logf("> %s", transcript.Describe(call))
 	}
 	if !tool.repeatable && !tool.needsApproval {
 		a.talk.Add(transcript.Entry{Started: call.ID})
 	}
-	if err := a.talk.Commit(ctx, describe(call)); err != nil {
+	if err := a.talk.Commit(ctx, transcript.Describe(call)); err != nil {
 		return err
 	}
 
@@ -57,7 +57,10 @@ func (a *agent) runNext(ctx context.Context, reply transcript.Entry, open []mode
 	running.SetLimit(maxSideBySide)
 	for i, call := range batch {
 		running.Go(func() error {
-			outcomes[i] = a.find(call.Name).run(ctx, invocation{call, fmt.Sprintf("%s/%d", reply.Nonce, len(open)-i)})
+			tool := a.find(call.Name)
+			done := telemetry.ToolCall(ctx, cmp.Or(tool.Name, "unknown"))
+			outcomes[i] = tool.run(ctx, invocation{call, fmt.Sprintf("%s/%d", reply.Nonce, len(open)-i)})
+			done(outcomes[i].failed)
 			return nil
 		})
 	}
@@ -90,15 +93,4 @@ func (a *agent) find(name string) tool {
 		}
 		return outcome{failed: true, text: "This task does not have that tool: " + text.Unknown("tool", name, names)}
 	}}
-}
-
-// describe names a call and what it is about, in a line.
-func describe(call model.Call) string {
-	var about struct {
-		Path, Command, Pattern, Question, Label, Name, Description, Prompt string
-		Task                                                               string `json:"task_id"`
-	}
-	_ = json.Unmarshal([]byte(call.Arguments), &about) // The tool itself reports bad arguments.
-	subject := cmp.Or(about.Pattern, about.Path, about.Question, about.Label, about.Task, about.Name, about.Description, about.Command, about.Prompt)
-	return text.Line(call.Name+" "+subject, describedBytes)
 }

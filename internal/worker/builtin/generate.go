@@ -12,6 +12,7 @@ import (
 	"github.com/errand/errand/internal/engine"
 	"github.com/errand/errand/internal/model"
 	"github.com/errand/errand/internal/provider"
+	"github.com/errand/errand/internal/telemetry"
 	"github.com/errand/errand/task"
 )
 
@@ -49,7 +50,9 @@ func (a *agent) generate(ctx context.Context, request model.Request, keep func(m
 		if err != nil {
 			return err
 		}
+		done := telemetry.ModelCall(ctx, chosen.Provider, chosen.Name)
 		reply, err := a.call(ctx, chosen, request)
+		done(reply.Usage, err)
 		fault, failed := errors.AsType[*model.Error](err)
 		if !failed {
 			if err == nil {

@@ -76,5 +76,5 @@ func (a *agent) approve(ctx context.Context, key, request string) error {
 	}
 	call := a.talk.OpenCalls()[0]
 	a.talk.Add(transcript.Entry{Started: call.ID})
-	return a.talk.Commit(ctx, describe(call))
+	return a.talk.Commit(ctx, transcript.Describe(call))
 }

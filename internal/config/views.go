@@ -1,0 +1,26 @@
+package config
+
+import "errors"
+
+// Telemetry is the [telemetry] table.
+type Telemetry struct {
+	// TracesURL takes spans as OTLP over HTTP. Empty turns traces off.
+	TracesURL string
+}
+
+func viewSettings() []setting {
+	return []setting{
+		field("telemetry.traces_url", tracesURL, func(s *Settings, _ entry) *string { return &s.Telemetry.TracesURL }, always),
+	}
+}
+
+func tracesURL(e entry) (string, error) {
+	if e.from.project {
+		return "", errors.New("holds for every project, so it belongs in your own config.toml")
+	}
+	url, err := baseURL(e)
+	if err != nil {
+		return "", errors.New("must be a URL such as http://127.0.0.1:4318/v1/traces, with no password or query")
+	}
+	return url, nil
+}

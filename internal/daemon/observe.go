@@ -1,0 +1,49 @@
+package daemon
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"os"
+
+	"github.com/errand/errand/internal/config"
+	"github.com/errand/errand/internal/engine"
+	"github.com/errand/errand/internal/launch"
+	"github.com/errand/errand/internal/telemetry"
+)
+
+// openLog logs to the home's rotated file. A daemon that a person or a service
+// manager runs also logs to standard error.
+func (d *daemon) openLog(detached bool) {
+	file := telemetry.LogFile(d.home.Data)
+	d.undo = append(d.undo, file.Close)
+	to := io.MultiWriter(os.Stderr, file)
+	if detached {
+		to = file
+	}
+	d.log = slog.New(slog.NewJSONHandler(to, nil))
+}
+
+// observers returns what runs around each attempt, from the outside in.
+func (d *daemon) observers() []engine.Observer {
+	settings := config.NewLoader(d.home)
+	tracer := telemetry.NewTracer(func() string {
+		if user, err := settings.LoadUser(d.env); err == nil {
+			return user.Telemetry.TracesURL
+		}
+		return ""
+	}, d.log, launch.Version())
+	d.undo = append(d.undo, tracer.Close)
+	return []engine.Observer{tracer.Around}
+}
+
+func (d *daemon) startMeter(ctx context.Context, running *engine.Engine) (*telemetry.Meter, error) {
+	meter, stop, err := telemetry.StartMeter(ctx, running, d.log, launch.Version())
+	if err == nil {
+		d.undo = append(d.undo, func() error {
+			stop()
+			return nil
+		})
+	}
+	return meter, err
+}

@@ -1,0 +1,34 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/errand/errand/task"
+)
+
+// Conversation returns a page of a task's conversation, for a person to read.
+func (c *Caller) Conversation(ctx context.Context, req task.ConversationRequest) (task.ConversationReply, error) {
+	if err := c.may("get_task"); err != nil {
+		return task.ConversationReply{}, err
+	}
+	if req.Before < 0 {
+		return task.ConversationReply{}, task.Errorf(task.ErrInvalid, "before cannot be negative")
+	}
+	var entries []Entry
+	var logBytes int64
+	err := c.engine.store.View(ctx, func(reader Reader) error {
+		r, err := c.find(reader, req.Task)
+		if err != nil {
+			return err
+		}
+		logBytes = c.engine.logs.Size(r.Task.ID)
+		entries, err = reader.Transcript(r.Task.ID, true)
+		return err
+	})
+	if err != nil {
+		return task.ConversationReply{}, err
+	}
+	reply, err := c.engine.page(entries, req.Before)
+	reply.LogBytes = logBytes
+	return reply, err
+}

@@ -1,0 +1,99 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/errand/errand/internal/text"
+	"github.com/errand/errand/task"
+)
+
+// LedgerReader reads what tasks have spent themselves, without those below them.
+type LedgerReader interface {
+	// Ledger returns the lines from one day to another, in any order. An empty day sets no bound.
+	Ledger(since, until string) ([]task.Spending, error)
+}
+
+// LedgerWriter adds to it. The ledger outlives the tasks that it counts.
+type LedgerWriter interface {
+	// Book adds usage to the line with the same four dimensions. Usage of unknown
+	// cost has a line of its own.
+	Book(task.Spending)
+}
+
+// book enters usage under the model that a's last request went to, since a message
+// may have given the task another while that request was in flight.
+func (t *txn) book(a *Attempt, r *Record, usage task.Usage) {
+	if usage == (task.Usage{}) {
+		return
+	}
+	model := r.Task.Model
+	if called := a.called.Load(); called != nil {
+		model = *called
+	} else if harness := r.Task.Harness; harness != "" && !strings.HasPrefix(model, harness+":") {
+		model = harness + ":" + model
+	}
+	t.Book(task.Spending{
+		Day: t.now.Local().Format(time.DateOnly), Model: model, Agent: r.Task.Agent, Project: r.Project, Usage: usage,
+	})
+}
+
+// Usage sums the ledger.
+func (c *Caller) Usage(ctx context.Context, req task.UsageRequest) (task.UsageReply, error) {
+	if c.Attempt != nil {
+		return task.UsageReply{}, task.Errorf(task.ErrForbidden, "a task sees only its own usage, which get_task gives")
+	}
+	if err := checkUsage(req); err != nil {
+		return task.UsageReply{}, err
+	}
+	var lines []task.Spending
+	err := c.engine.store.View(ctx, func(reader Reader) (err error) {
+		lines, err = reader.Ledger(req.Since, req.Until)
+		return err
+	})
+	return sumBy(req.Split(), lines), err
+}
+
+func checkUsage(req task.UsageRequest) error {
+	for _, dimension := range req.Split() {
+		if !slices.Contains(task.Dimensions(), dimension) {
+			return task.Errorf(task.ErrInvalid, "%s", text.Unknown("dimension", dimension, task.Dimensions()))
+		}
+	}
+	for _, day := range []string{req.Since, req.Until} {
+		if _, err := time.Parse(time.DateOnly, day); day != "" && err != nil {
+			return task.Errorf(task.ErrInvalid, "%q is not a day such as 2030-01-31", text.Clip(day, 40))
+		}
+	}
+	if req.Until != "" && req.Since > req.Until {
+		return task.Errorf(task.ErrInvalid, "since (%s) is after until (%s)", req.Since, req.Until)
+	}
+	return nil
+}
+
+func sumBy(by []task.Dimension, lines []task.Spending) task.UsageReply {
+	var total task.Spending
+	sums := map[task.Spending]task.Spending{}
+	for _, line := range lines {
+		var key task.Spending
+		for _, dimension := range by {
+			*key.Field(dimension) = *line.Field(dimension)
+		}
+		sum := cmp.Or(sums[key], key)
+		sum.Add(line)
+		sums[key] = sum
+		total.Add(line)
+	}
+	rows := slices.AppendSeq([]task.Spending{}, maps.Values(sums))
+	slices.SortFunc(rows, func(a, b task.Spending) (order int) {
+		for _, dimension := range by {
+			order = cmp.Or(order, cmp.Compare(*a.Field(dimension), *b.Field(dimension)))
+		}
+		return order
+	})
+	return task.UsageReply{Rows: rows, Total: total}
+}

@@ -1,0 +1,20 @@
+package engine
+
+import "context"
+
+// Run is the rest of an attempt's work.
+type Run func(context.Context) (Outcome, error)
+
+// An Observer runs around a worker. It calls run once, and returns what run does.
+type Observer func(ctx context.Context, attempt *Attempt, run Run) (Outcome, error)
+
+// observed calls run inside the observers.
+func (a *Attempt) observed(ctx context.Context, observers []Observer, run Run) (Outcome, error) {
+	if len(observers) == 0 {
+		return run(ctx)
+	}
+	return observers[0](ctx, a, func(ctx context.Context) (Outcome, error) { return a.observed(ctx, observers[1:], run) })
+}
+
+// WatchEvents returns a channel that is ready whenever the event log has grown.
+func (e *Engine) WatchEvents() (grown <-chan struct{}, stop func()) { return e.hub.Watch(topicEvents) }

@@ -1,0 +1,75 @@
+package task
+
+import "strings"
+
+// Dimension is something that spending can be split by.
+type Dimension string
+
+// The dimensions of spending.
+const (
+	ByDay     Dimension = "day" // in the daemon's time zone
+	ByModel   Dimension = "model"
+	ByAgent   Dimension = "agent"
+	ByProject Dimension = "project"
+)
+
+// Dimensions lists every dimension.
+func Dimensions() []Dimension { return []Dimension{ByDay, ByModel, ByAgent, ByProject} }
+
+// UsageRequest asks what every session's tasks have spent, removed ones too.
+type UsageRequest struct {
+	// By lists dimensions, with commas between them. Empty is all four.
+	By string `json:"by,omitempty"`
+	// Since and Until are the first and the last day, as 2006-01-02.
+	Since string `json:"since,omitempty"`
+	Until string `json:"until,omitempty"`
+}
+
+// Split returns the dimensions that r names.
+func (r UsageRequest) Split() (by []Dimension) {
+	for name := range strings.FieldsFuncSeq(strings.ToLower(r.By), func(r rune) bool { return r == ',' || r == ' ' }) {
+		by = append(by, Dimension(name))
+	}
+	if by == nil {
+		return Dimensions()
+	}
+	return by
+}
+
+// Spending is the usage that has some dimensions in common. The others are absent.
+type Spending struct {
+	Day     string `json:"day,omitempty"`
+	Model   string `json:"model,omitempty"`
+	Agent   string `json:"agent,omitempty"`
+	Project string `json:"project,omitempty"`
+	Usage
+	// KnownCostUSD is the part of the cost that is known. It is all of it when CostUSD is set.
+	KnownCostUSD float64 `json:"known_cost_usd"`
+}
+
+// Field returns the place of a dimension's value, or nil if there is no such dimension.
+func (s *Spending) Field(dimension Dimension) *string {
+	switch dimension {
+	case ByDay:
+		return &s.Day
+	case ByModel:
+		return &s.Model
+	case ByAgent:
+		return &s.Agent
+	case ByProject:
+		return &s.Project
+	}
+	return nil
+}
+
+// Add counts more in s.
+func (s *Spending) Add(more Spending) {
+	s.Usage = s.Plus(more.Usage)
+	s.KnownCostUSD += more.KnownCostUSD
+}
+
+// UsageReply has one row for each combination, in the order of the dimensions asked for.
+type UsageReply struct {
+	Rows  []Spending `json:"rows"`
+	Total Spending   `json:"total"`
+}
