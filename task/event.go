@@ -11,6 +11,7 @@ const (
 	EventStep     EventType = "step"     // a model call or a tool call
 	EventProgress EventType = "progress" // the worker reported progress
 	EventMessage  EventType = "message"  // a message was recorded
+	EventChange   EventType = "change"   // a monitor's output or status changed
 )
 
 // Event is one entry of the log from which every view is drawn. It commits

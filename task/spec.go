@@ -60,6 +60,9 @@ type Spec struct {
 	BudgetUSD      float64 `json:"budget_usd,omitempty" doc:"Limit on the cost of the task and all below it."`
 	BudgetTokens   int64   `json:"budget_tokens,omitempty" doc:"Limit on the tokens of the task and all below it."`
 
+	Schedule string `json:"schedule,omitempty" doc:"With command: a cron line, @every 5m or a time. You hear when its output changes."`
+	Timezone string `json:"timezone,omitempty" doc:"The schedule's, such as Europe/Berlin."`
+
 	Key        string `json:"key,omitempty" doc:"Repeating a key returns the first task and starts nothing."`
 	Wake       Wake   `json:"wake,omitempty" doc:"on_end (default), on_activity or silent."`
 	Background *bool  `json:"background,omitempty" doc:"Return at once; false waits for the end."`

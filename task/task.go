@@ -16,10 +16,14 @@ const (
 	KindAgent   Kind = "subagent"
 	KindCommand Kind = "background_tool"
 	KindGroup   Kind = "group"
+	KindMonitor Kind = "monitor"
 )
 
 // Kinds lists every kind.
-func Kinds() []Kind { return []Kind{KindAgent, KindCommand, KindGroup} }
+func Kinds() []Kind { return []Kind{KindAgent, KindCommand, KindGroup, KindMonitor} }
+
+// RunsCommand reports whether a task of this kind has a command's output.
+func (k Kind) RunsCommand() bool { return k == KindCommand || k == KindMonitor }
 
 // Task is one piece of delegated work, as of one turn: by default its latest.
 // Fields that do not apply are absent.
@@ -62,6 +66,7 @@ type Task struct {
 	Usage     Usage           `json:"usage,omitzero"`
 	Changes   *Changes        `json:"changes,omitempty"`
 	Children  []Child         `json:"children,omitempty"`
+	Monitor   *Monitor        `json:"monitor,omitempty"`
 	// Warnings are one-line remarks on how the task runs, such as a missing sandbox.
 	Warnings []string `json:"warnings,omitempty"`
 	// NoticeID is set when the reply that holds this task delivers a notice.

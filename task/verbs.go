@@ -95,7 +95,7 @@ type CancelReply struct {
 // waits for the caller's undelivered notices.
 type WaitRequest struct {
 	Tasks []string `json:"task_ids,omitempty"`
-	// Any returns at the first ending, in place of the last.
+	// Any returns at the first ending, in place of the last, or at a monitor's change.
 	Any bool `json:"any,omitempty"`
 	// TimeoutSeconds is the longest wait. Nil is no limit, and zero only looks.
 	TimeoutSeconds *float64 `json:"timeout_seconds,omitempty"`

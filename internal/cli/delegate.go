@@ -22,7 +22,10 @@ func (a *app) addDelegateFlags(cmd *cobra.Command, kind task.Kind) func(context.
 		if err := applyFlags(&spec); err != nil {
 			return err
 		}
-		background := spec.Background != nil && *spec.Background
+		background := spec.Schedule != "" // A monitor may never end.
+		if spec.Background != nil {
+			background = *spec.Background
+		}
 		if *ephemeral && background {
 			return invalid("--ephemeral cannot run in the background: its daemon ends with this command")
 		}

@@ -69,7 +69,7 @@ func (f *foreground) start(ctx context.Context, background bool, begin func(cont
 }
 
 // streams reports whether the task's output is printed as it comes.
-func (f *foreground) streams() bool { return f.task.Kind == task.KindCommand && !f.json }
+func (f *foreground) streams() bool { return f.task.Kind.RunsCommand() && !f.json }
 
 // attend shows progress and output until the wait is over. It returns the task,
 // and then any task below it that asks.

@@ -130,6 +130,14 @@ func facts(t task.Task) [][2]string {
 		{"access", string(t.Access)}, {"directory", t.Cwd}, {"created", t.CreatedAt.Local().Format(time.DateTime)},
 		{"time", elapsed(t, time.Now())}, {"usage", spending(t.Usage)}, {"exit code", exitCode},
 	}
+	if m := t.Monitor; m != nil {
+		list = append(list, [2]string{"schedule", joined(", ", m.Schedule, m.Timezone)}, [2]string{"firings", fmt.Sprint(m.Firings)})
+		if len(m.History) > 0 {
+			last := m.History[0]
+			verdict := cmp.Or(last.Error, &task.Error{Message: "succeeded"})
+			list = append(list, [2]string{"last firing", last.StartedAt.Local().Format(time.DateTime) + ", " + verdict.Message})
+		}
+	}
 	for _, artifact := range t.Artifacts {
 		list = append(list, [2]string{"artifact", joined(": ", artifact.Name, cmp.Or(artifact.Path, artifact.URL))})
 	}

@@ -53,7 +53,7 @@ func (a *app) logs(ctx context.Context, c *client.Client, request task.ReadReque
 			return err
 		}
 		a.confirm(ctx, c, false, reply.Task) // A log does not tell how the task ended.
-		if reply.Task.Kind == task.KindCommand {
+		if reply.Task.Kind.RunsCommand() {
 			return c.Read(ctx, request, a.stdout)
 		}
 	}

@@ -21,7 +21,7 @@ its whole conversation. A text of - is read from standard input.`,
   errand message brisk-otter yes
   errand message docs "Go on" --budget-usd 5 && errand wait docs`,
 		Args:              takes(2, many),
-		ValidArgsFunction: a.completeTask(func(t task.Task) bool { return t.Kind != task.KindCommand }),
+		ValidArgsFunction: a.completeTask(func(t task.Task) bool { return !t.Kind.RunsCommand() }),
 		RunE: a.withClient(func(ctx context.Context, c *client.Client, args []string) (err error) {
 			request.Task = args[0]
 			if request.Message, err = a.textOf("message", args[1:]); err != nil {

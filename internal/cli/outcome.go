@@ -42,7 +42,7 @@ func (a *app) warnOf(t task.Task, shown []string) {
 
 // printOutput prints what a task has to show: its output and structured result, or its question.
 func (a *app) printOutput(t task.Task) {
-	if t.Kind == task.KindCommand {
+	if t.Kind.RunsCommand() {
 		a.stdout.paragraph(readable(t.Output))
 	} else {
 		a.stdout.paragraph(t.Output)

@@ -16,8 +16,8 @@ type specFlag struct {
 	value string
 	help  string
 	set   func(spec *task.Spec, value string) error
-	// agentOnly keeps the flag off exec.
-	agentOnly bool
+	// agentOnly keeps the flag off exec, and commandOnly off run.
+	agentOnly, commandOnly bool
 	// repeats gathers every use of the flag, with commas between.
 	repeats  bool
 	complete cobra.CompletionFunc
@@ -89,6 +89,12 @@ func (a *app) specFlags() []specFlag {
 		name: "budget-tokens", value: "N", help: budgetTokensHelp,
 		set: field(positive(wholeNumber[int64]), func(s *task.Spec) *int64 { return &s.BudgetTokens }),
 	}, {
+		name: "schedule", value: "WHEN", help: "make a monitor, in the background: a cron line, '@every 5m' or a time", commandOnly: true,
+		set: field(anyText, func(s *task.Spec) *string { return &s.Schedule }),
+	}, {
+		name: "timezone", value: "ZONE", help: "the schedule's zone, such as Europe/Berlin (default yours)", commandOnly: true,
+		set: field(anyText, func(s *task.Spec) *string { return &s.Timezone }),
+	}, {
 		name: "key", value: "KEY", help: "repeating a key gives the first task and starts nothing",
 		set: field(anyText, func(s *task.Spec) *string { return &s.Key }),
 	}, {
@@ -113,7 +119,7 @@ func (a *app) addSpecFlags(cmd *cobra.Command, kind task.Kind) func(*task.Spec) 
 	table, given := a.specFlags(), map[string]string{}
 	cmd.Flags().SortFlags = false
 	for _, f := range table {
-		if f.agentOnly && kind != task.KindAgent {
+		if f.agentOnly && kind != task.KindAgent || f.commandOnly && kind != task.KindCommand {
 			continue
 		}
 		flag := cmd.Flags().VarPF(flagFunc{f.value, func(value string) error {

@@ -18,6 +18,7 @@ func (d *daemon) engineOptions(stored engine.Store) engine.Options {
 		Page:      transcript.Page, Observers: d.observers(),
 		Workers: map[task.Kind]engine.Worker{
 			task.KindAgent:   group.Fed(builtin.Worker{Protected: []string{d.home.Config, d.home.Data, d.home.Run}}),
+			task.KindMonitor: command.Monitor{},
 			task.KindCommand: group.Fed(command.Worker{}),
 			task.KindGroup:   group.Worker{},
 		},

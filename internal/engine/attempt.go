@@ -62,6 +62,9 @@ func newAttempt(e *Engine, r *Record) *Attempt {
 	a := &Attempt{engine: e, epoch: r.Epoch, first: *r, asking: semaphore.NewWeighted(1), place: Place{Dir: r.Task.Cwd}}
 	a.ctx, a.cancel = context.WithCancelCause(e.life)
 	a.Log = e.logs.Append(id, func() { e.hub.Wake(logTopic(id)) })
+	if r.Task.Kind == task.KindMonitor {
+		return a // Each firing has a time-out of its own.
+	}
 	a.timeout.arm(r.Rules.Timeout, r.Elapsed, func() {
 		a.cancel(task.Errorf(task.ErrTimeout, "timed out after %s; %s", r.Rules.Timeout, HowToGoOn(r.Task)))
 	})

@@ -52,6 +52,9 @@ func (t *txn) end(r *Record, ending Ending, changes ...change) error {
 	if err := t.keepTurn(r, ending.Output); err != nil {
 		return err
 	}
+	if r.Task.Kind == task.KindMonitor {
+		t.DeleteNotices(NoticeFilter{TaskID: r.Task.ID, Kind: NoticeChange}) // The ending shows the last firing.
+	}
 	t.notify(r, NoticeEnding, r.Recipient)
 	if ending.State == task.Succeeded {
 		if err := t.handOver(r); err != nil {

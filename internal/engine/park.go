@@ -93,7 +93,7 @@ func (a *Attempt) Idle(ctx context.Context) (more bool, err error) {
 		if more = mail || len(notices) > 0; more || err != nil {
 			return true, err
 		}
-		busy, err := exists(reader, Filter{Recipient: a.ID(), Unfinished: true})
+		busy, err := exists(reader, Filter{Recipient: a.ID(), Unfinished: true, Awaited: true})
 		return !busy, err
 	}
 	err = a.engine.store.View(ctx, func(reader Reader) (err error) {

@@ -43,7 +43,7 @@ func (a *Attempt) LostProcesses() bool { return a.first.Supervised }
 // Supervisor runs an attempt's processes. A caller below it is that task.
 type Supervisor struct {
 	*proc.Supervisor
-	engine *Engine
+	attempt *Attempt
 }
 
 // Supervise starts a supervisor whose processes have the given access to dir. It
@@ -72,15 +72,21 @@ func (a *Attempt) Supervise(ctx context.Context, access task.Access, dir string)
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.supervisors[started.ID().PID] = a
-	return &Supervisor{Supervisor: started, engine: e}, nil
+	return &Supervisor{Supervisor: started, attempt: a}, nil
 }
 
 // Close returns once every process below the supervisor is gone.
 func (s *Supervisor) Close() error {
 	err := s.Supervisor.Close()
-	s.engine.mu.Lock()
-	defer s.engine.mu.Unlock()
-	delete(s.engine.supervisors, s.ID().PID)
+	a, e := s.attempt, s.attempt.engine
+	if err == nil {
+		a.mu.Lock()
+		a.processes = slices.DeleteFunc(a.processes, func(id proc.ID) bool { return id == s.ID() })
+		a.mu.Unlock()
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	delete(e.supervisors, s.ID().PID)
 	return err
 }
 

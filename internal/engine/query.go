@@ -140,6 +140,11 @@ func (e *Engine) view(reader Reader, r *Record, turn int) (shown task.Task, err 
 		// Usage and changes can move on after the turn has ended.
 		shown = r.Task
 		shown.Output, shown.Result, shown.Artifacts = kept.Output, kept.Result, kept.Artifacts
+		if r.Task.Kind == task.KindMonitor {
+			if err := showWatch(reader, r, &shown); err != nil {
+				return shown, err
+			}
+		}
 	}
 	if !r.hasChildren() {
 		return shown, nil

@@ -26,10 +26,11 @@ type ParkReason string
 
 // The reasons to park.
 const (
-	ForTasks  ParkReason = "tasks"  // other tasks; the time-out runs on
-	ForAnswer ParkReason = "answer" // an answer to its question
-	ForModel  ParkReason = "model"  // a rate limit, or a turn under a provider's cap
-	ForWrapUp ParkReason = "wrapup" // nothing: its worker only saves what a stop left
+	ForTasks    ParkReason = "tasks"    // other tasks; the time-out runs on
+	ForAnswer   ParkReason = "answer"   // an answer to its question
+	ForModel    ParkReason = "model"    // a rate limit, or a turn under a provider's cap
+	ForSchedule ParkReason = "schedule" // a monitor's next firing
+	ForWrapUp   ParkReason = "wrapup"   // nothing: its worker only saves what a stop left
 )
 
 // Park is the stored reason why a started task holds no slot.

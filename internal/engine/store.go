@@ -55,6 +55,8 @@ type Filter struct {
 	TopLevel, Held bool
 	// Noticed leaves out the tasks whose wake is silent.
 	Noticed bool
+	// Awaited leaves out monitors, which nobody waits for.
+	Awaited bool
 	// EndedBefore keeps the top-level tasks that ended before then.
 	EndedBefore time.Time
 	// Before keeps the tasks that are older than the one with this id.
@@ -91,8 +93,9 @@ type TaskWriter interface {
 	UpdateTask(*Record)
 	// Attach stores a named value with a task. Nil removes it.
 	Attach(taskID, name string, value json.RawMessage)
-	// DeleteTree removes a top-level task, all below it and all that they own.
-	DeleteTree(rootID string)
+	// DeleteTree removes a task, all below it and all that they own. It takes the
+	// task's Record.Path without the last slash, which for a top-level task is its id.
+	DeleteTree(top string)
 }
 
 // NoticeKind says what a notice is about.
@@ -103,6 +106,7 @@ const (
 	NoticeEnding   NoticeKind = "ending"
 	NoticeQuestion NoticeKind = "question"
 	NoticeActivity NoticeKind = "activity"
+	NoticeChange   NoticeKind = "change"
 )
 
 // Notice is news for a parent. It is stored until it has been delivered.
@@ -187,6 +191,8 @@ type HistoryReader interface {
 // HistoryWriter appends to them.
 type HistoryWriter interface {
 	AppendEvent(*Record, task.Event)
+	// TrimEvents removes all but the newest of a task's own events.
+	TrimEvents(r *Record, keep int)
 	AppendEntry(taskID string, entry Entry)
 	// PutChunks stores the chunks that are new. Each goes with the last task that inherits it.
 	PutChunks([]Chunk)

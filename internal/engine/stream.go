@@ -53,6 +53,9 @@ func (e *Engine) readLog(ctx context.Context, r *Record, req task.ReadRequest, w
 				return err
 			}
 		}
+		if r.Task.Kind == task.KindMonitor && req.Follow && offset > e.logs.Size(id) {
+			offset = 0 // The log has been emptied.
+		}
 		copied, err := e.logs.CopyTo(w, id, offset)
 		if err != nil || !req.Follow || r.Stage == Done {
 			return err

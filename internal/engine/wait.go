@@ -140,7 +140,7 @@ func (w *waiter) collect(reader Reader) (bool, error) {
 	}
 	for _, r := range records {
 		shown := r.Task.Row()
-		if r.Stage == Done || r.Task.InputRequest != nil {
+		if r.Stage == Done || r.Task.InputRequest != nil || r.Task.Kind == task.KindMonitor && w.req.Any {
 			if shown, err = w.engine.view(reader, r, r.Task.Turn); err == nil {
 				err = w.carry(reader, &shown)
 			}
@@ -168,7 +168,11 @@ func (w *waiter) named(reader Reader) (records []*Record, settled bool, err erro
 			ended++
 			continue
 		}
-		settled = settled || w.hears(r)
+		changed, err := w.hasChange(reader, r)
+		if err != nil {
+			return nil, false, err
+		}
+		settled = settled || changed || w.hears(r)
 		if r.hasChildren() {
 			askers, err := reader.Tasks(Filter{Below: r.Path, State: task.AwaitingInput})
 			if err != nil {
@@ -213,7 +217,7 @@ func (w *waiter) freeNotices(reader Reader) (free []Notice, settled bool, err er
 		free = slices.DeleteFunc(notices, func(notice Notice) bool { return w.engine.claims.held(notice.ID) })
 		return free, len(free) > 0, nil
 	}
-	outstanding, err := exists(reader, Filter{Recipient: w.address(), Unfinished: true, Noticed: true})
+	outstanding, err := exists(reader, Filter{Recipient: w.address(), Unfinished: true, Noticed: true, Awaited: true})
 	return nil, !outstanding, err
 }
 

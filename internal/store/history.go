@@ -43,6 +43,12 @@ func (t *tx) AppendEvent(r *engine.Record, event task.Event) {
 	t.write(`INSERT INTO events (root, path, session, event) VALUES (?, ?, ?, ?)`, r.RootID(), r.Path, r.Task.SessionID, t.document(event))
 }
 
+func (t *tx) TrimEvents(r *engine.Record, keep int) {
+	t.write(`DELETE FROM events WHERE root = ? AND path = ?
+		AND seq <= (SELECT seq FROM events WHERE root = ? AND path = ? ORDER BY seq DESC LIMIT 1 OFFSET ?)`,
+		r.RootID(), r.Path, r.RootID(), r.Path, keep)
+}
+
 func (t *tx) Transcript(taskID string, all bool) ([]engine.Entry, error) {
 	w := &where{}
 	w.equal("task_id", taskID)

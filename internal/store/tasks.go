@@ -3,6 +3,7 @@ package store
 import (
 	"database/sql"
 	"encoding/json"
+	"strings"
 
 	"github.com/errand/errand/internal/engine"
 	"github.com/errand/errand/task"
@@ -29,6 +30,7 @@ func selectTasks(f engine.Filter) (string, *where) {
 	w.when(f.Noticed, "noticed")
 	w.when(f.TopLevel, "parent = ''")
 	w.when(f.Held, "held")
+	w.when(f.Awaited, "kind <> 'monitor'")
 	w.when(!f.EndedBefore.IsZero(), "parent = '' AND stage = 'done' AND ended_at < ?", f.EndedBefore.UnixMicro())
 	w.when(f.Before != "", "id < ?", f.Before)
 
@@ -138,17 +140,18 @@ func (t *tx) Attach(taskID, name string, value json.RawMessage) {
 		ON CONFLICT (task_id, name) DO UPDATE SET value = excluded.value`, taskID, name, string(value))
 }
 
-func (t *tx) DeleteTree(rootID string) {
+func (t *tx) DeleteTree(top string) {
 	const tree = ` IN (SELECT ? UNION ALL SELECT id FROM tasks WHERE parent <> '' AND path > ? AND path < ?)`
-	path := rootID + "/"
+	ids, path := strings.Split(top, "/"), top+"/"
+	topID := ids[len(ids)-1]
 	t.write(`DELETE FROM chunks WHERE digest IN (SELECT digest FROM inherited WHERE task_id`+tree+`)
 		AND NOT EXISTS (SELECT 1 FROM inherited WHERE inherited.digest = chunks.digest AND task_id NOT`+tree+`)`,
-		rootID, path, pathEnd(path), rootID, path, pathEnd(path))
+		topID, path, pathEnd(path), topID, path, pathEnd(path))
 	for _, owned := range []string{
 		"inherited WHERE task_id",
 		"attachments WHERE task_id", "notices WHERE task_id", "messages WHERE task_id", "entries WHERE task_id", "tasks WHERE id",
 	} {
-		t.write("DELETE FROM "+owned+tree, rootID, path, pathEnd(path))
+		t.write("DELETE FROM "+owned+tree, topID, path, pathEnd(path))
 	}
-	t.write(`DELETE FROM events WHERE root = ?`, rootID)
+	t.write(`DELETE FROM events WHERE root = ? AND path >= ? AND path < ?`, ids[0], path, pathEnd(path))
 }

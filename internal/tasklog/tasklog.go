@@ -59,6 +59,9 @@ func (b *tailBuffer) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+// Empty drops what a log holds. An open Writer goes on from the start.
+func (d Dir) Empty(id string) error { return os.Truncate(d.path(id), 0) }
+
 // Create creates or empties a file that is kept beside a log.
 func (d Dir) Create(id, name string) (*os.File, error) {
 	if err := os.MkdirAll(d.beside(id), 0o700); err != nil {

@@ -42,7 +42,13 @@ func row(t task.Task) task.Task {
 // the end, where the verdict is.
 func whole(c *cutter, t task.Task) task.Task {
 	t = withoutRepeats(c, t)
-	if t.Kind == task.KindCommand && len(t.Output) > c.allowance {
+	if t.Monitor != nil {
+		// A model needs to know how the last firing ended, and no more.
+		brief := *t.Monitor
+		brief.History = brief.History[:min(len(brief.History), 1)]
+		t.Monitor = &brief
+	}
+	if t.Kind.RunsCommand() && len(t.Output) > c.allowance {
 		t.Output = "…" + text.Tail(t.Output, c.allowance-len("…"))
 		c.mark("output")
 	}

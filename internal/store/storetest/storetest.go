@@ -32,6 +32,7 @@ func Run(t *testing.T, fresh func(*testing.T) Open) {
 		"ranks":                                   ranksTakeTurns,
 		"attachments":                             attachments,
 		"deleting a tree":                         deleteTree,
+		"a monitor's history":                     monitorHistory,
 		"notices":                                 notices,
 		"messages":                                messages,
 		"events":                                  events,

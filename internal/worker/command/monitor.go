@@ -1,0 +1,23 @@
+package command
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/errand/errand/internal/engine"
+	"github.com/errand/errand/task"
+)
+
+// Monitor implements engine.Worker for a command that has a schedule.
+type Monitor struct{}
+
+// Run fires the command on its schedule. One approval covers every firing.
+func (Monitor) Run(ctx context.Context, a *engine.Attempt) (engine.Outcome, error) {
+	if spec := a.Plan.Spec; spec.Access == task.AccessAsk && ctx.Err() == nil {
+		request := fmt.Sprintf("Run in %s, on the schedule %s:\n%s", a.Place().Dir, spec.Schedule, spec.Command)
+		if err := a.Approve(ctx, fmt.Sprint("schedule/", a.Task().Turn), request); err != nil {
+			return engine.Outcome{}, err
+		}
+	}
+	return a.Repeat(ctx, func(ctx context.Context) (*int, error) { return run(ctx, a) })
+}
