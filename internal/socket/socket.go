@@ -44,15 +44,10 @@ func reach[T any](path string, open func(address string) (T, error)) (opened T, 
 	if len(path) <= maxAddress {
 		return open(path)
 	}
-	// TMPDIR may be as deep as the path.
-	links, err := os.MkdirTemp("/tmp", "errand")
+	link, remove, err := shortLink(filepath.Dir(path))
 	if err != nil {
 		return opened, err
 	}
-	defer os.RemoveAll(links)
-	link := filepath.Join(links, "d")
-	if err := os.Symlink(filepath.Dir(path), link); err != nil {
-		return opened, err
-	}
+	defer remove()
 	return open(filepath.Join(link, filepath.Base(path)))
 }

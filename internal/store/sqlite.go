@@ -22,7 +22,11 @@ import (
 //go:embed migrations/*.sql
 var migrations embed.FS
 
-const readers = 4
+const (
+	readers = 4
+	// maxPathBytes is SQLite's limit, less the ending of a side file's name.
+	maxPathBytes = 512 - len("-journal")
+)
 
 // SQLite is an engine.Store in one file.
 type SQLite struct {
@@ -45,6 +49,9 @@ func Open(ctx context.Context, path string) (*SQLite, error) {
 }
 
 func open(ctx context.Context, path string) (_ *SQLite, err error) {
+	if len(path) > maxPathBytes {
+		return nil, task.Errorf(task.ErrInvalid, "SQLite opens no path over %d bytes; choose a shorter ERRAND_HOME", maxPathBytes)
+	}
 	// SQLite gives its side files the mode of this one.
 	if _, err := os.Stat(path); errors.Is(err, os.ErrNotExist) {
 		if err := os.WriteFile(path, nil, 0o600); err != nil {
