@@ -83,10 +83,16 @@ func alive(pid int) bool {
 // awaitExit polls, since only a parent is told that a process has ended.
 func (w *world) awaitExit(pid int) {
 	w.t.Helper()
-	for alive(pid) {
+	w.poll(fmt.Sprint("the end of process ", pid), func() bool { return !alive(pid) })
+}
+
+// poll waits for something that sends no event.
+func (w *world) poll(what string, happened func() bool) {
+	w.t.Helper()
+	for !happened() {
 		select {
 		case <-w.ctx.Done():
-			w.t.Fatalf("process %d is still alive", pid)
+			w.t.Fatalf("waited in vain for %s", what)
 		case <-time.After(2 * time.Millisecond):
 		}
 	}
