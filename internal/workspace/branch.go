@@ -1,0 +1,106 @@
+package workspace
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Replay returns a commit on top of start that has the work's change and nothing
+// else of its base. It keeps the worker's commits if each applies, and commits
+// the rest as the user, with message. If the change does not apply to start, it
+// returns the conflicts.
+func (r *Repo) Replay(ctx context.Context, work Work, start Commit, message string) (tip Commit, conflicts []string, err error) {
+	whole, err := r.Merge(ctx, work, start.Tree)
+	if err != nil || len(whole.Conflicts) > 0 {
+		return Commit{}, whole.Conflicts, err
+	}
+	author, committer := r.identity(ctx, "GIT_AUTHOR_IDENT"), r.identity(ctx, "GIT_COMMITTER_IDENT")
+	if tip, err = r.replayCommits(ctx, work, start, committer); err != nil || tip.Tree == whole.Tree {
+		return tip, nil, err
+	}
+	tip, err = r.commitAs(ctx, author, committer, whole.Tree, message, tip.ID)
+	return tip, nil, err
+}
+
+// identity is the user's, or Errand's if git knows none.
+func (r *Repo) identity(ctx context.Context, variable string) string {
+	if ident, err := r.user.run(ctx, "var", variable); err == nil {
+		return ident
+	}
+	return fmt.Sprintf("%s %d +0000", ownIdentity, time.Now().Unix())
+}
+
+// replayCommits returns the worker's commits on top of start, or start if one of them does not apply.
+func (r *Repo) replayCommits(ctx context.Context, work Work, start Commit, committer string) (Commit, error) {
+	if work.Tip == "" {
+		return start, nil
+	}
+	if work.Base.ID == start.ID {
+		tip, _, err := r.Resolve(ctx, work.Tip)
+		return tip, err
+	}
+	out, err := r.git.run(ctx, "rev-list", "--reverse", "--first-parent", "--no-commit-header", "--date=raw", "--encoding=UTF-8",
+		"--format=%T%n%an <%ae> %ad%n%B%x00", work.Base.ID+".."+work.Tip)
+	if err != nil {
+		return Commit{}, err
+	}
+	tip, before := start, work.Base.Tree
+	for _, item := range fields(out) {
+		parts := strings.SplitN(strings.TrimPrefix(item, "\n"), "\n", 3)
+		step, err := r.Merge(ctx, Work{Base: Commit{Tree: before}, Result: Commit{Tree: parts[0]}}, tip.Tree)
+		if err != nil || len(step.Conflicts) > 0 {
+			return start, err
+		}
+		if tip, err = r.commitAs(ctx, parts[1], committer, step.Tree, parts[2], tip.ID); err != nil {
+			return Commit{}, err
+		}
+		before = parts[0]
+	}
+	return tip, nil
+}
+
+// Join returns a commit that has the histories of both a and b, or else their conflicts.
+func (r *Repo) Join(ctx context.Context, a, b Commit) (Commit, []string, error) {
+	if a.ID == "" {
+		return b, nil, nil
+	}
+	id, err := r.git.run(ctx, "merge-base", a.ID, b.ID)
+	switch {
+	case err != nil || id == b.ID:
+		return a, nil, err
+	case id == a.ID:
+		return b, nil, nil
+	}
+	base, _, err := r.Resolve(ctx, id)
+	if err != nil {
+		return a, nil, err
+	}
+	merged, err := r.Merge(ctx, Work{Base: base, Result: b}, a.Tree)
+	if err != nil || len(merged.Conflicts) > 0 {
+		return a, merged.Conflicts, err
+	}
+	user := r.identity(ctx, "GIT_COMMITTER_IDENT")
+	joined, err := r.commitAs(ctx, user, user, merged.Tree, "Merge the work of earlier steps", a.ID, b.ID)
+	return joined, nil, err
+}
+
+// ValidBranch reports whether git allows a branch of that name.
+func (r *Repo) ValidBranch(ctx context.Context, name string) bool {
+	_, err := r.git.run(ctx, "check-ref-format", "refs/heads/"+name)
+	return err == nil && name != "HEAD" && name != "@" && !strings.HasPrefix(name, "-")
+}
+
+// CheckedOut reports whether one of the user's worktrees is on the branch.
+func (r *Repo) CheckedOut(ctx context.Context, name string) (bool, error) {
+	out, err := r.git.run(ctx, "worktree", "list", "--porcelain", "-z")
+	return slices.Contains(fields(out), "branch refs/heads/"+name), err
+}
+
+// SetBranch moves a branch from one commit to another, or with from empty creates it.
+func (r *Repo) SetBranch(ctx context.Context, name, from, to string) error {
+	_, err := r.git.run(ctx, "update-ref", "-m", "errand: land", "refs/heads/"+name, to, from)
+	return err
+}

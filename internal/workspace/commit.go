@@ -1,0 +1,225 @@
+package workspace
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Commit is a commit and its tree. Two commits with one tree have the same files.
+type Commit struct {
+	ID   string `json:"id"`
+	Tree string `json:"tree"`
+}
+
+// Work is a change: Result is what became of Base.
+type Work struct {
+	Base   Commit `json:"base"`
+	Result Commit `json:"result"`
+	// Exact is a commit with the bytes, as they were on disk, of those changed
+	// files that git converts: by line endings, a filter or LFS.
+	Exact string `json:"exact,omitempty"`
+	// Tip is the last of the commits that the worker made on top of Base.
+	Tip string `json:"tip,omitempty"`
+}
+
+// Empty reports whether the work changes no file.
+func (w Work) Empty() bool { return w.Base.Tree == w.Result.Tree }
+
+const ownIdentity = "Errand <errand@localhost>"
+
+// commit records a tree in Errand's name. Empty parents are left out.
+func (r *Repo) commit(ctx context.Context, tree, message string, parents ...string) (Commit, error) {
+	ident := fmt.Sprintf("%s %d +0000", ownIdentity, time.Now().Unix())
+	return r.commitAs(ctx, ident, ident, tree, message, parents...)
+}
+
+func (r *Repo) commitAs(ctx context.Context, author, committer, tree, message string, parents ...string) (Commit, error) {
+	var object strings.Builder
+	fmt.Fprintf(&object, "tree %s\n", tree)
+	for _, parent := range parents {
+		if parent != "" {
+			fmt.Fprintf(&object, "parent %s\n", parent)
+		}
+	}
+	message = strings.ReplaceAll(strings.TrimSpace(message), "\x00", "")
+	fmt.Fprintf(&object, "author %s\ncommitter %s\n\n%s\n", author, committer, message)
+	id, err := r.git.feed(ctx, object.String(), "hash-object", "-t", "commit", "-w", "--stdin")
+	return Commit{id, tree}, err
+}
+
+// Ref is the name of one of an owner's pins.
+func Ref(owner, name string) string { return "refs/errand/" + owner + "/" + name }
+
+// Pin keeps commits from git's garbage collection until Unpin. If name is not
+// empty, the first commit is also given Ref(owner, name). Empty ids are left out.
+func (r *Repo) Pin(ctx context.Context, owner, name string, ids ...string) error {
+	var updates strings.Builder
+	if name != "" {
+		fmt.Fprintf(&updates, "update %s %s\n", Ref(owner, name), ids[0])
+	}
+	done := map[string]bool{"": true}
+	for _, id := range ids {
+		if !done[id] {
+			done[id] = true
+			fmt.Fprintf(&updates, "update %s %s\n", Ref(owner, "kept/"+id), id)
+		}
+	}
+	_, err := r.git.feed(ctx, updates.String(), "update-ref", "--stdin")
+	return err
+}
+
+// Unpin removes all of an owner's pins.
+func (r *Repo) Unpin(ctx context.Context, owner string) error {
+	deletions, err := r.git.run(ctx, "for-each-ref", "--format=delete %(refname)", Ref(owner, ""))
+	if err == nil && deletions != "" {
+		_, err = r.git.feed(ctx, deletions+"\n", "update-ref", "--stdin")
+	}
+	return err
+}
+
+// The modes of tree entries.
+const (
+	modeAbsent     = "000000"
+	modeFile       = "100644"
+	modeExecutable = "100755"
+	modeLink       = "120000"
+	modeSubmodule  = "160000"
+)
+
+// entry is a path in a tree or an index.
+type entry struct{ mode, id, path string }
+
+func (e entry) regular() bool { return e.mode == modeFile || e.mode == modeExecutable }
+
+// change is a path that differs between two trees.
+type change struct{ old, new entry }
+
+func (r *Repo) changes(ctx context.Context, from, to string) ([]change, error) {
+	if from == to {
+		return nil, nil
+	}
+	out, err := r.git.run(ctx, "diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", from, to)
+	if err != nil {
+		return nil, err
+	}
+	items := fields(out)
+	all := make([]change, 0, len(items)/2)
+	for i := 0; i+1 < len(items); i += 2 {
+		f, path := strings.Fields(items[i][1:]), items[i+1]
+		all = append(all, change{entry{f[0], f[2], path}, entry{f[1], f[3], path}})
+	}
+	return all, nil
+}
+
+// Files lists the paths that the work changes.
+func (r *Repo) Files(ctx context.Context, work Work) ([]string, error) {
+	changed, err := r.changes(ctx, work.Base.Tree, work.Result.Tree)
+	return paths(changed), err
+}
+
+func paths(changed []change) []string {
+	names := make([]string, len(changed))
+	for i, c := range changed {
+		names[i] = c.new.path
+	}
+	return names
+}
+
+// Diff writes the work as a patch that git apply takes, with binary files too if asked.
+func (r *Repo) Diff(ctx context.Context, work Work, binary bool, to io.Writer) error {
+	args := []string{"diff-tree", "-p", "-M", "--no-ext-diff", "--no-textconv", "--no-color"}
+	if binary {
+		args = append(args, "--binary")
+	}
+	_, err := r.git.stream(ctx, nil, to, append(args, work.Base.Tree, work.Result.Tree)...)
+	return err
+}
+
+// Lines counts the lines that the work adds and removes. A binary file counts as one.
+func (r *Repo) Lines(ctx context.Context, work Work) (int, error) {
+	out, err := r.git.run(ctx, "diff-tree", "-r", "-M", "--numstat", work.Base.Tree, work.Result.Tree)
+	total := 0
+	for line := range strings.Lines(out) {
+		counts := strings.SplitN(line, "\t", 3)
+		added, _ := strconv.Atoi(counts[0]) // "-" for a binary file
+		removed, _ := strconv.Atoi(counts[1])
+		total += max(added+removed, 1)
+	}
+	return total, err
+}
+
+// entries lists the files of a tree.
+func (r *Repo) entries(ctx context.Context, tree string) ([]entry, error) {
+	out, err := r.git.run(ctx, "ls-tree", "-r", "-z", "--full-tree", tree)
+	var all []entry
+	for _, item := range fields(out) {
+		head, path, _ := strings.Cut(item, "\t")
+		f := strings.Fields(head)
+		all = append(all, entry{f[0], f[2], path})
+	}
+	return all, err
+}
+
+// setEntries puts entries into g's index, with no flags. An absent one is removed.
+func setEntries(ctx context.Context, g git, entries []entry) error {
+	if len(entries) == 0 {
+		return nil
+	}
+	var info strings.Builder
+	for _, e := range entries {
+		fmt.Fprintf(&info, "%s %s\t%s\x00", e.mode, e.id, e.path)
+	}
+	_, err := g.feed(ctx, info.String(), "update-index", "--add", "--replace", "-z", "--index-info")
+	return err
+}
+
+// edit returns a tree, or with "" the empty one, after entries have been set in it.
+func (r *Repo) edit(ctx context.Context, tree string, entries []entry) (string, error) {
+	dir, err := r.temporary()
+	if err != nil {
+		return "", err
+	}
+	defer os.RemoveAll(dir)
+	g := r.git.in(dir, filepath.Join(dir, "index"))
+	if tree != "" {
+		if _, err := g.run(ctx, "read-tree", tree); err != nil {
+			return "", err
+		}
+	}
+	if err := setEntries(ctx, g, entries); err != nil {
+		return "", err
+	}
+	return g.run(ctx, "write-tree", "--missing-ok")
+}
+
+// keepExact stores files under dir as they are, unconverted, and returns a commit
+// of them, or "" if there are none.
+func (r *Repo) keepExact(ctx context.Context, dir string, files []entry) (string, error) {
+	if len(files) == 0 {
+		return "", nil
+	}
+	var input strings.Builder
+	for _, file := range files {
+		input.WriteString(quoted(filepath.Join(dir, file.path)) + "\n")
+	}
+	out, err := r.git.feed(ctx, input.String(), "hash-object", "-w", "--no-filters", "--stdin-paths")
+	if err != nil {
+		return "", err
+	}
+	exact := make([]entry, len(files))
+	for i, id := range strings.Fields(out) {
+		exact[i] = entry{files[i].mode, id, files[i].path}
+	}
+	tree, err := r.edit(ctx, "", exact)
+	if err != nil {
+		return "", err
+	}
+	kept, err := r.commit(ctx, tree, "Files as they were on disk, before git converted them")
+	return kept.ID, err
+}

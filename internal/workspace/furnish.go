@@ -1,0 +1,132 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+// isLockFile reports whether a file pins a project's dependencies.
+func isLockFile(name string) bool {
+	base := name[strings.LastIndexByte(name, '/')+1:]
+	switch base {
+	case "package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "bun.lockb", "go.sum", "packages.lock.json", "Package.resolved":
+		return true
+	}
+	return strings.HasSuffix(base, ".lock") || strings.HasSuffix(base, ".lockfile") ||
+		strings.HasPrefix(base, "requirements") && strings.HasSuffix(base, ".txt")
+}
+
+// NeedsSetup reports whether command has yet to succeed with the present lock
+// files, or what it installed has since been removed.
+func (t *Tree) NeedsSetup(command string) bool {
+	return t.state.SetUp != t.state.Locks+command ||
+		slices.ContainsFunc(t.state.Installed, func(name string) bool { return !exists(filepath.Join(t.Dir, name)) })
+}
+
+// Setup calls run, which runs command, and records what it installed. Ignored
+// paths that match clean are not expected to last.
+func (t *Tree) Setup(ctx context.Context, r *Repo, command string, clean []string, run func() error) error {
+	t.state.SetUp = ""
+	if err := t.save(); err != nil {
+		return err
+	}
+	if err := run(); err != nil {
+		return err
+	}
+	ignored, err := ignoredPaths(ctx, t.git(r, t.index()))
+	if err != nil {
+		return err
+	}
+	t.state.Ignored, t.state.SetUp = ignored, t.state.Locks+command
+	copied := newPathSet(t.state.Copied)
+	t.state.Installed = slices.DeleteFunc(slices.Clone(ignored), func(name string) bool {
+		return copied.covers(name) || matchesAny(clean, name)
+	})
+	for name := range t.state.Unfilled {
+		t.state.Unfilled[name] = folderDigest(filepath.Join(t.Dir, name))
+	}
+	// Each use gets a new .git, which must have the hooks that setup put into this one.
+	t.state.HooksPath, err = r.git.run(ctx, "config", "--file", filepath.Join(t.gitDir(), "config"), "core.hooksPath")
+	if err != nil && !saidNo(err) {
+		return err
+	}
+	hooks := filepath.Join(t.home, "hooks")
+	if err := errors.Join(removeAll(hooks), copyMissing(filepath.Join(t.gitDir(), "hooks"), hooks)); err != nil {
+		return err
+	}
+	return t.save()
+}
+
+// ignoredPaths lists the files and folders that an ignore rule names.
+func ignoredPaths(ctx context.Context, g git) ([]string, error) {
+	out, err := g.run(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+	listed := fields(out)
+	var names []string
+	for i, name := range listed {
+		// A folder that merely holds nothing else is listed too, ahead of what it holds.
+		if !strings.HasSuffix(name, "/") || i+1 == len(listed) || !strings.HasPrefix(listed[i+1], name) {
+			names = append(names, strings.TrimSuffix(name, "/"))
+		}
+	}
+	return names, err
+}
+
+// copyIgnored brings the checkout's ignored files that match patterns.
+func (t *Tree) copyIgnored(ctx context.Context, r *Repo, patterns []string) error {
+	if len(patterns) == 0 {
+		return nil
+	}
+	ignored, err := ignoredPaths(ctx, r.git.in(r.Top, t.index()))
+	if err != nil {
+		return err
+	}
+	within := newPathSet(ignored)
+	names := slices.DeleteFunc(glob(r.Top, patterns), func(name string) bool { return !within.covers(name) })
+	names = append(names, slices.DeleteFunc(ignored, func(name string) bool { return !matchesAny(patterns, name) })...)
+	slices.Sort(names)
+	t.state.Copied = slices.Compact(names)
+	for _, name := range t.state.Copied {
+		from, to := filepath.Join(r.Top, name), filepath.Join(t.Dir, name)
+		if nonFolderAbove(t.Dir, name) != "" {
+			continue
+		}
+		if err = removeAll(to); err == nil {
+			// A link to a file, as .env often is, might lead nowhere from the worktree.
+			if info, statErr := os.Stat(from); statErr == nil && info.Mode().IsRegular() {
+				err = copyFile(from, to)
+			} else {
+				err = copyMissing(from, to)
+			}
+		}
+		if err != nil {
+			return fmt.Errorf("workspace.copy: %w", err)
+		}
+	}
+	return nil
+}
+
+func matchesAny(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		return doublestar.MatchUnvalidated(path.Clean(pattern), name)
+	})
+}
+
+// glob expands the patterns that spell out their way. One that starts with **
+// does not look into ignored folders, so **/dist spares node_modules.
+func glob(top string, patterns []string) (names []string) {
+	for _, pattern := range patterns {
+		if pattern = path.Clean(pattern); !strings.HasPrefix(pattern, "**") {
+			found, _ := doublestar.Glob(os.DirFS(top), pattern, doublestar.WithNoFollow()) // settings hold valid patterns
+			names = append(names, found...)
+		}
+	}
+	return names
+}

@@ -1,0 +1,173 @@
+// Package workspace is the git plumbing of isolated work: snapshots of a checkout
+// as it stands, a pool of private worktrees, merges, and landings that are all or
+// nothing.
+//
+// All content lives as commits in the user's object store. Every command runs with
+// the user's git directory and a private index, so the user's index, HEAD and
+// hooks are never involved, and git never runs inside a repository that a worker
+// could write. A checked-out submodule is part of a snapshot as plain files.
+package workspace
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+// neutral switches off each setting that would make plumbing miss an edit, run a
+// hook, or reach into a submodule.
+var neutral = settings(
+	"core.hooksPath=/dev/null", "core.fsmonitor=false", "core.splitIndex=false", "core.untrackedCache=false",
+	"core.ignoreStat=false", "core.trustctime=true", "core.checkStat=default", "core.safecrlf=false",
+	"core.sparseCheckout=false", "core.protectNTFS=false", "core.quotePath=false", "index.sparse=false",
+	"submodule.recurse=false", "gc.auto=0",
+)
+
+func settings(pairs ...string) (args []string) {
+	for _, pair := range pairs {
+		args = append(args, "-c", pair)
+	}
+	return args
+}
+
+// RepositoryVariables tie git to one repository. A caller has them set when it is
+// a git hook, and neither Errand's git nor a worker's may inherit them.
+var RepositoryVariables = []string{
+	"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_PREFIX",
+	"GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_NAMESPACE", "GIT_QUARANTINE_PATH",
+}
+
+// outputVariables change how git reads paths or writes its output.
+var outputVariables = []string{
+	"GIT_DIFF_OPTS", "GIT_EXTERNAL_DIFF", "GIT_GLOB_PATHSPECS", "GIT_ICASE_PATHSPECS", "GIT_LITERAL_PATHSPECS",
+	"GIT_NOGLOB_PATHSPECS", "GIT_ATTR_SOURCE", "GIT_CONFIG",
+}
+
+// git is a way to run the program: where, with what environment and settings.
+type git struct {
+	program, dir string
+	env, options []string
+}
+
+func newGit(dir string, env []string) (git, error) {
+	g := git{dir: dir}
+	for _, entry := range env {
+		name, value, _ := strings.Cut(entry, "=")
+		if name == "PATH" {
+			g.program = findGit(value)
+		}
+		if !slices.Contains(RepositoryVariables, name) && !slices.Contains(outputVariables, name) {
+			g.env = append(g.env, entry)
+		}
+	}
+	if g.program == "" {
+		return g, errors.New("git is not on the PATH")
+	}
+	return g.with("LC_ALL=C", "GIT_TERMINAL_PROMPT=0", "GIT_OPTIONAL_LOCKS=0", "GIT_NO_REPLACE_OBJECTS=1"), nil
+}
+
+func findGit(path string) string {
+	for _, dir := range filepath.SplitList(path) {
+		if program, err := exec.LookPath(filepath.Join(dir, "git")); err == nil && filepath.IsAbs(dir) {
+			return program
+		}
+	}
+	return ""
+}
+
+func (g git) with(env ...string) git {
+	g.env = slices.Concat(g.env, env)
+	return g
+}
+
+func (g git) configured(pairs ...string) git {
+	g.options = slices.Concat(g.options, settings(pairs...))
+	return g
+}
+
+// in returns g at the top of a working tree, with a private index.
+func (g git) in(dir, index string) git {
+	g.dir = dir
+	return g.with("GIT_WORK_TREE="+dir, "GIT_INDEX_FILE="+index)
+}
+
+// gitError is a command that ran and failed.
+type gitError struct {
+	command, stderr string
+	status          int
+}
+
+func (e *gitError) Error() string {
+	if e.stderr == "" {
+		return fmt.Sprintf("git %s: exit status %d", e.command, e.status)
+	}
+	return fmt.Sprintf("git %s: %s", e.command, e.stderr)
+}
+
+// saidNo reports whether err is exit status 1, by which many commands answer "no".
+func saidNo(err error) bool {
+	failure, ok := errors.AsType[*gitError](err)
+	return ok && failure.status == 1
+}
+
+// stream runs a command, and returns what it wrote to standard error.
+func (g git) stream(ctx context.Context, stdin io.Reader, stdout io.Writer, args ...string) (string, error) {
+	var stderr bytes.Buffer
+	cmd := exec.CommandContext(ctx, g.program, slices.Concat(g.options, args)...)
+	cmd.Dir, cmd.Env, cmd.WaitDelay = g.dir, g.env, 10*time.Second
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, &stderr
+	err := cmd.Run()
+	said := strings.TrimSpace(stderr.String())
+	switch exit, exited := errors.AsType[*exec.ExitError](err); {
+	case err == nil:
+		return said, nil
+	case ctx.Err() != nil:
+		return said, context.Cause(ctx)
+	case exited:
+		return said, &gitError{command: args[0], stderr: said, status: exit.ExitCode()}
+	}
+	return said, fmt.Errorf("git %s: %w", args[0], err)
+}
+
+// feed runs a command with input, and returns its output less the last line end.
+func (g git) feed(ctx context.Context, input string, args ...string) (string, error) {
+	var stdin io.Reader
+	if input != "" {
+		stdin = strings.NewReader(input)
+	}
+	var stdout strings.Builder
+	_, err := g.stream(ctx, stdin, &stdout, args...)
+	return strings.TrimSuffix(stdout.String(), "\n"), err
+}
+
+func (g git) run(ctx context.Context, args ...string) (string, error) {
+	return g.feed(ctx, "", args...)
+}
+
+// fields splits output whose items each end in NUL.
+func fields(output string) []string {
+	if output == "" {
+		return nil
+	}
+	return strings.Split(strings.TrimSuffix(output, "\x00"), "\x00")
+}
+
+// terminated is the reverse of fields.
+func terminated(items []string) string {
+	if len(items) == 0 {
+		return ""
+	}
+	return strings.Join(items, "\x00") + "\x00"
+}
+
+var quoter = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
+
+// quoted is s as git reads it in a line of input or a settings file.
+func quoted(s string) string { return `"` + quoter.Replace(s) + `"` }

@@ -1,0 +1,127 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// branchesPin keeps the branches that a worker sees, even if the user deletes them.
+const branchesPin = "branches"
+
+// writeRepository gives the worktree a .git of its own, which borrows the user's
+// objects. So a worker can commit with no right to write the user's repository.
+func (t *Tree) writeRepository(ctx context.Context, r *Repo, view View, config []setting) error {
+	refs, err := r.git.run(ctx, "for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/remotes", "refs/tags")
+	if err != nil {
+		return err
+	}
+	files := map[string]string{
+		"config":                  r.formatSettings() + workerSettings(config, t.state.HooksPath),
+		"objects/info/alternates": filepath.Join(r.Common, "objects") + "\n",
+		"HEAD":                    view.Head + "\n",
+		"refs/heads/.keep":        "",
+	}
+	if refs != "" {
+		files["packed-refs"] = refs + "\n"
+	}
+	if view.Branch != "" {
+		files["HEAD"], files[view.Branch] = "ref: "+view.Branch+"\n", view.Head+"\n"
+	}
+	if err := writeFiles(t.gitDir(), files); err != nil {
+		return err
+	}
+	err = copyMissing(filepath.Join(t.home, "hooks"), filepath.Join(t.gitDir(), "hooks"))
+	for _, name := range []string{"shallow", "info/exclude", "info/attributes"} {
+		err = errors.Join(err, copyIfPresent(filepath.Join(r.Common, name), filepath.Join(t.gitDir(), name)))
+	}
+	index := filepath.Join(t.gitDir(), "index")
+	if err := errors.Join(err, copyFile(t.index(), index)); err != nil {
+		return err
+	}
+	if view.Head != view.Work.Result.ID {
+		// What HEAD lacks shows as unstaged.
+		if _, err := t.git(r, index).run(ctx, "read-tree", "--reset", "-i", view.Head); err != nil {
+			return err
+		}
+	}
+
+	t.state.Known = []string{view.Work.Base.ID}
+	tips := map[string]bool{}
+	for line := range strings.Lines(refs) {
+		id, name, _ := strings.Cut(strings.TrimSpace(line), " ")
+		t.state.Known = append(t.state.Known, id)
+		if name != view.Branch && !strings.HasPrefix(name, "refs/tags/") {
+			tips[id] = true
+		}
+	}
+	if len(tips) == 0 {
+		return nil
+	}
+	all, err := r.commit(ctx, view.Work.Base.Tree, "The branches that a task can see", slices.Sorted(maps.Keys(tips))...)
+	if err == nil {
+		_, err = r.git.run(ctx, "update-ref", Ref(view.Owner, branchesPin), all.ID)
+	}
+	return err
+}
+
+// UnpinBranches is for when owner's worktree has been released. If the refs are
+// locked just then, Unpin takes the pin later.
+func (r *Repo) UnpinBranches(ctx context.Context, owner string) {
+	_, _ = r.git.run(ctx, "update-ref", "-d", Ref(owner, branchesPin))
+}
+
+func isPromisor(s setting) bool {
+	return strings.HasPrefix(s.key, "remote.") && strings.HasSuffix(s.key, ".promisor") && s.value == "true"
+}
+
+// Mirrored reports whether a plain git push would publish the pins.
+func (r *Repo) Mirrored(ctx context.Context) bool {
+	out, _ := r.user.run(ctx, "config", "--type=bool", "--get-regexp", `^remote\..*\.mirror$`) // fails if there is none
+	return strings.Contains(out+"\n", " true\n")
+}
+
+// inherited are the prefixes of the settings that decide how a worker's commits turn out.
+var inherited = []string{
+	"user.", "author.", "committer.", "filter.", "lfs.url", "core.autocrlf", "core.eol", "core.ignorecase",
+	"core.precomposeunicode", "core.excludesfile", "core.attributesfile",
+}
+
+// workerSettings leaves the user's remotes out, since HEAD holds uncommitted work
+// and must not be pushed. A partial clone's remote is there to fetch from.
+func workerSettings(config []setting, hooksPath string) string {
+	name, email, _ := strings.Cut(strings.TrimSuffix(ownIdentity, ">"), " <")
+	own := []setting{{"user.name", name}, {"user.email", email}}
+	for _, s := range config {
+		remote := strings.TrimSuffix(strings.TrimSuffix(s.key, ".url"), ".partialclonefilter")
+		switch {
+		case isPromisor(s):
+			own = append(own, s, setting{strings.TrimSuffix(s.key, "promisor") + "pushurl", os.DevNull})
+		case slices.Contains(config, setting{remote + ".promisor", "true"}),
+			slices.ContainsFunc(inherited, func(prefix string) bool { return strings.HasPrefix(s.key, prefix) }),
+			s.key == "core.hookspath" && filepath.IsLocal(s.value):
+			own = append(own, s)
+		}
+	}
+	if hooksPath != "" {
+		own = append(own, setting{"core.hookspath", hooksPath})
+	}
+	// Nobody is there to unlock a signing key, and a repack would hide the worker's commits.
+	own = append(own, setting{"commit.gpgsign", "false"}, setting{"gc.auto", "0"}, setting{"maintenance.auto", "false"},
+		setting{"core.logallrefupdates", "true"}, setting{"core.fsmonitor", "false"}, setting{"core.splitindex", "false"})
+	var file strings.Builder
+	for _, s := range own {
+		last := strings.LastIndexByte(s.key, '.')
+		section, subsection, nested := strings.Cut(s.key[:last], ".")
+		if nested {
+			section += " " + quoted(subsection)
+		}
+		fmt.Fprintf(&file, "[%s]\n\t%s = %s\n", section, s.key[last+1:], quoted(s.value))
+	}
+	return file.String()
+}

@@ -1,0 +1,147 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// The oldest git with merge-tree --write-tree.
+const minMajor, minMinor = 2, 38
+
+// Location is where a checkout and its git data are. Links are resolved.
+type Location struct {
+	Top string `json:"top"`
+	// GitDir is the checkout's own, and Common the one that linked worktrees share.
+	GitDir string `json:"git_dir"`
+	Common string `json:"common"`
+	// Format is the hash of object ids: sha1 or sha256.
+	Format string `json:"format"`
+}
+
+// Locate finds the checkout around dir. Its error says why there can be no isolated work there.
+func Locate(ctx context.Context, dir string, env []string) (Location, error) {
+	g, err := newGit(dir, env)
+	if err != nil {
+		return Location{}, err
+	}
+	version, err := g.run(ctx, "version")
+	if err != nil {
+		return Location{}, err
+	}
+	var major, minor int
+	if _, err := fmt.Sscanf(version, "git version %d.%d", &major, &minor); err != nil || major < minMajor || major == minMajor && minor < minMinor {
+		return Location{}, fmt.Errorf("%s is too old; install git %d.%d or later", version, minMajor, minMinor)
+	}
+	out, err := g.run(ctx, "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir", "--show-object-format")
+	if failure, ok := errors.AsType[*gitError](err); ok && strings.Contains(failure.stderr, "not a git repository") {
+		return Location{}, fmt.Errorf("%s is not in a git repository; `git init` makes one", dir)
+	} else if err != nil {
+		return Location{}, err
+	}
+	lines := strings.Split(out, "\n")
+	if len(lines) != 4 {
+		return Location{}, fmt.Errorf("the path of the repository around %q has a line break in it", dir)
+	}
+	return Location{Top: lines[0], GitDir: lines[1], Common: lines[2], Format: lines[3]}, nil
+}
+
+// Repo is a user's repository, as one caller's environment sees it.
+type Repo struct {
+	Location
+	// user has the user's own settings, and git has them neutralized.
+	user, git git
+	scratch   string
+}
+
+// Open returns the repository at a location. Its temporary files go in scratch.
+func Open(at Location, env []string, scratch string) (*Repo, error) {
+	if _, err := os.Stat(at.GitDir); err != nil {
+		return nil, fmt.Errorf("the repository of %s is gone: %w", at.Top, err)
+	}
+	g, err := newGit(at.Top, env)
+	if err != nil {
+		return nil, err
+	}
+	r := &Repo{Location: at, user: g.with("GIT_DIR="+at.GitDir, "GIT_WORK_TREE="+at.Top), scratch: scratch}
+	r.git = r.user.with("GIT_INDEX_FILE=" + filepath.Join(scratch, "no-index"))
+	r.git.options = neutral
+	return r, os.MkdirAll(scratch, 0o700)
+}
+
+// temporary makes a folder that the caller removes.
+func (r *Repo) temporary() (string, error) { return os.MkdirTemp(r.scratch, "") }
+
+// Head is where a checkout stands.
+type Head struct {
+	// Commit is zero in a repository with no commit.
+	Commit Commit `json:"commit,omitzero"`
+	// Branch is a full ref name, or empty if HEAD is detached.
+	Branch string `json:"branch,omitempty"`
+}
+
+// Head reads the checkout's HEAD.
+func (r *Repo) Head(ctx context.Context) (Head, error) {
+	out, err := r.git.run(ctx, "rev-parse", "HEAD", "HEAD^{tree}", "--symbolic-full-name", "HEAD", "--")
+	if lines := strings.Split(out, "\n"); err == nil && len(lines) >= 3 {
+		return Head{Commit: Commit{lines[0], lines[1]}, Branch: strings.TrimPrefix(lines[2], "HEAD")}, nil
+	}
+	branch, refErr := r.git.run(ctx, "symbolic-ref", "HEAD")
+	if refErr != nil {
+		return Head{}, errors.Join(err, refErr)
+	}
+	if _, bornErr := r.git.run(ctx, "rev-parse", "--quiet", "--verify", branch); !saidNo(bornErr) {
+		return Head{}, errors.Join(err, bornErr)
+	}
+	return Head{Branch: branch}, nil
+}
+
+// Resolve returns the commit that a revision names, and whether there is one.
+func (r *Repo) Resolve(ctx context.Context, revision string) (Commit, bool, error) {
+	id, err := r.git.run(ctx, "rev-parse", "--quiet", "--verify", "--end-of-options", revision+"^{commit}")
+	if saidNo(err) {
+		return Commit{}, false, nil
+	} else if err != nil {
+		return Commit{}, false, err
+	}
+	tree, err := r.git.run(ctx, "rev-parse", id+"^{tree}")
+	return Commit{id, tree}, err == nil, err
+}
+
+// Busy names the git operation that is in progress in the checkout, if one is.
+func (r *Repo) Busy() string {
+	for _, sign := range [][2]string{
+		{"rebase-merge", "rebase"}, {"rebase-apply", "rebase"}, {"MERGE_HEAD", "merge"},
+		{"CHERRY_PICK_HEAD", "cherry-pick"}, {"REVERT_HEAD", "revert"}, {"BISECT_LOG", "bisect"},
+	} {
+		if exists(filepath.Join(r.GitDir, sign[0])) {
+			return sign[1]
+		}
+	}
+	return ""
+}
+
+// setting is one line of git's configuration.
+type setting struct{ key, value string }
+
+// settings lists the user's configuration, weakest first.
+func (r *Repo) settings(ctx context.Context) ([]setting, error) {
+	out, err := r.user.run(ctx, "config", "--list", "-z")
+	var all []setting
+	for _, item := range fields(out) {
+		key, value, hasValue := strings.Cut(item, "\n")
+		if !hasValue {
+			value = "true"
+		}
+		all = append(all, setting{key, value})
+	}
+	return all, err
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}

@@ -1,0 +1,303 @@
+package workspace
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// ErrMoved means that the target was edited after its snapshot. Nothing was
+// changed, and a merge with a new snapshot may land.
+var ErrMoved = errors.New("the files kept changing during the landing")
+
+// BlockedError names what keeps a merged tree from being written. Nothing was changed.
+type BlockedError struct {
+	Paths  []string
+	Reason string
+}
+
+func (e *BlockedError) Error() string { return e.Reason + ": " + strings.Join(e.Paths, ", ") }
+
+// Stage prepares to make the snapshot's target hold the merged tree, which came
+// from work. It writes the new files aside and pins both sides for owner, so a
+// full disk fails here, with the target untouched. The intent is kept in the folder
+// journal. The caller calls Apply or not, and then Close.
+func (s *Snapshot) Stage(ctx context.Context, work Work, merged, owner, journal string) (*Landing, error) {
+	r := s.repo
+	changed, err := r.changes(ctx, s.Tree, merged)
+	if err != nil {
+		return nil, err
+	}
+	// A link to a submodule that is not checked out is no file, and stays as it is.
+	for i := range changed {
+		for _, side := range []*entry{&changed[i].old, &changed[i].new} {
+			if side.mode == modeSubmodule {
+				*side = r.absent(side.path)
+			}
+		}
+	}
+	changed = slices.DeleteFunc(changed, func(c change) bool { return c.old == c.new })
+	id := rand.Text()
+	l := &Landing{Owner: owner, Dir: s.target.Dir, Format: r.Format, Aside: s.aside(id), file: filepath.Join(journal, id)}
+	// Stored first with no moves, so that a crash leaves no folder that nothing knows of.
+	if err := errors.Join(os.MkdirAll(journal, 0o700), saveState(l.file, l)); err != nil {
+		return nil, err
+	}
+	if err := s.stage(ctx, l, work, merged, changed); err != nil {
+		return nil, errors.Join(err, l.Close())
+	}
+	return l, nil
+}
+
+// aside names a folder from which a file can be renamed into the target.
+func (s *Snapshot) aside(id string) string {
+	near := s.repo.GitDir
+	if s.target.tree != nil {
+		near = s.target.tree.home
+	}
+	if device(near) != device(s.target.Dir) {
+		near = s.target.Dir
+	}
+	return filepath.Join(near, ".errand-landing-"+id)
+}
+
+func device(dir string) any {
+	info, err := os.Stat(dir)
+	if err != nil {
+		return dir
+	}
+	return info.Sys().(*syscall.Stat_t).Dev
+}
+
+func (s *Snapshot) stage(ctx context.Context, l *Landing, work Work, merged string, changed []change) (err error) {
+	r := s.repo
+	if err := writeFiles(l.Aside, map[string]string{".gitignore": "*\n"}); err != nil {
+		return err
+	}
+	converted, err := s.inspect(ctx, l, changed)
+	if err != nil {
+		return err
+	}
+	if err := s.checkWay(l, changed); err != nil {
+		return err
+	}
+	var news []entry
+	for _, c := range changed {
+		if c.new.mode != modeAbsent {
+			news = append(news, c.new)
+		}
+	}
+	if err := s.writeOut(ctx, news, l.staged("")); err != nil {
+		return err
+	}
+	if err := s.useExact(ctx, l, work, merged, news); err != nil {
+		return err
+	}
+	if l.Undo.Exact, err = r.keepExact(ctx, l.Dir, converted); err != nil {
+		return err
+	}
+	if err := s.carryOver(ctx, l, converted); err != nil {
+		return err
+	}
+	var group errgroup.Group
+	group.SetLimit(16)
+	for i, c := range changed {
+		if c.new.mode != modeAbsent {
+			group.Go(func() (err error) {
+				l.Moves[i].New, err = l.seal(c)
+				return err
+			})
+		}
+	}
+	group.Go(func() (err error) {
+		if l.Undo.Result, err = r.Extend(ctx, work.Base, s.Tree, "The target before a landing"); err != nil {
+			return err
+		}
+		if l.Undo.Base, err = r.Extend(ctx, l.Undo.Result, merged, "The landing of "+l.Owner); err != nil {
+			return err
+		}
+		return r.Pin(ctx, l.Owner, "", l.Undo.Base.ID, l.Undo.Exact)
+	})
+	return group.Wait()
+}
+
+// inspect notes what each path to be changed holds, and checks that the snapshot
+// has it. It returns the files whose bytes git does not store as they are.
+func (s *Snapshot) inspect(ctx context.Context, l *Landing, changed []change) (converted []entry, err error) {
+	var differing []entry
+	var outside []string
+	for _, c := range changed {
+		m := Move{Path: c.old.path}
+		if c.old.mode != modeAbsent {
+			if m.Old, err = l.holds(m.Path); err != nil {
+				return nil, err
+			}
+			if m.Old.ID != c.old.id {
+				differing = append(differing, c.old)
+			}
+			if m.Old.ID == "" && c.new.mode == modeAbsent {
+				outside = append(outside, m.Path)
+			} else if m.Old.ID != "" && m.Old.ID != c.old.id && c.old.regular() {
+				converted = append(converted, c.old)
+			}
+		}
+		l.Moves = append(l.Moves, m)
+	}
+	if len(differing) == 0 {
+		return nil, nil
+	}
+	out, err := s.git.run(ctx, "ls-files", "-z", "--modified")
+	if err != nil {
+		return nil, err
+	}
+	edited := newPathSet(fields(out))
+	if slices.ContainsFunc(differing, func(e entry) bool { return edited[e.path] }) {
+		return nil, ErrMoved
+	}
+	if len(outside) > 0 {
+		return nil, &BlockedError{outside, "a file outside the sparse checkout cannot be deleted without changing the index"}
+	}
+	return converted, nil
+}
+
+// checkWay refuses to replace what no snapshot holds: an ignored file at a new
+// file's path, at that of a folder above it, or in a folder that becomes a file.
+func (s *Snapshot) checkWay(l *Landing, changed []change) error {
+	leaving := pathSet{}
+	for i, m := range l.Moves {
+		if m.Old.ID != "" && changed[i].new.mode == modeAbsent {
+			leaving[m.Path], leaving[strings.ToLower(m.Path)+"\x00"] = true, true
+		}
+	}
+	stays := func(name string) bool {
+		// Where case is ignored, a file that is renamed to another case is in its own way.
+		return !leaving[name] && (!leaving[strings.ToLower(name)+"\x00"] || spelledSo(l.Dir, name))
+	}
+	var blocking []string
+	for _, m := range l.Moves {
+		if m.Old.ID != "" {
+			continue
+		}
+		if above := nonFolderAbove(l.Dir, m.Path); above != "" {
+			if stays(above) {
+				blocking = append(blocking, above)
+			}
+			continue
+		}
+		err := filepath.WalkDir(filepath.Join(l.Dir, m.Path), func(file string, d fs.DirEntry, err error) error {
+			if name := file[len(l.Dir)+1:]; err == nil && !d.IsDir() && stays(name) {
+				blocking = append(blocking, name)
+				return fs.SkipAll
+			}
+			return err
+		})
+		if err != nil && !missing(err) {
+			return err
+		}
+	}
+	if len(blocking) > 0 {
+		return &BlockedError{slices.Compact(blocking), "a file that git does not track is in the way"}
+	}
+	return nil
+}
+
+// writeOut writes files under dir, converted as they would be in the target.
+func (s *Snapshot) writeOut(ctx context.Context, files []entry, dir string) error {
+	if len(files) == 0 {
+		return nil
+	}
+	index := filepath.Join(s.private, "out")
+	defer os.Remove(index)
+	// git looks for attributes in the index, and then in the working tree.
+	g := s.git.with("GIT_INDEX_FILE=" + index)
+	if err := setEntries(ctx, g, files); err != nil {
+		return err
+	}
+	_, err := g.run(ctx, "checkout-index", "--all", "--force", "--prefix="+dir+"/")
+	return err
+}
+
+// useExact gives each staged file that the merge took whole from work the bytes that it had there.
+func (s *Snapshot) useExact(ctx context.Context, l *Landing, work Work, merged string, news []entry) error {
+	if work.Exact == "" {
+		return nil
+	}
+	exact, err := s.repo.entries(ctx, work.Exact)
+	mixed, mixedErr := s.repo.changes(ctx, work.Result.Tree, merged)
+	if err := errors.Join(err, mixedErr); err != nil {
+		return err
+	}
+	skip := newPathSet(paths(mixed))
+	for _, e := range exact {
+		if tracks(news, e.path) && !skip[e.path] {
+			if err := s.repo.writeBlob(ctx, e.id, l.staged(e.path)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// carryOver keeps what git's conversion leaves out of the target's files, such as
+// lines that a filter drops, wherever that merges with the staged file.
+func (s *Snapshot) carryOver(ctx context.Context, l *Landing, converted []entry) error {
+	plain := filepath.Join(l.Aside, "plain")
+	if err := s.writeOut(ctx, converted, plain); err != nil {
+		return err
+	}
+	for _, e := range converted {
+		expected, err := takeFingerprint(l.Format, filepath.Join(plain, e.path))
+		actual, actualErr := l.holds(e.path)
+		if err := errors.Join(err, actualErr); err != nil {
+			return err
+		}
+		if expected == actual {
+			continue
+		}
+		staged := l.staged(e.path)
+		if info, err := os.Lstat(staged); err == nil && info.Mode().IsRegular() {
+			var both strings.Builder
+			if _, err := s.git.stream(ctx, nil, &both, "merge-file", "--stdout", staged, filepath.Join(plain, e.path), filepath.Join(l.Dir, e.path)); err == nil {
+				if err := os.WriteFile(staged, []byte(both.String()), 0); err != nil {
+					return err
+				}
+				continue
+			}
+		}
+		l.Altered = append(l.Altered, e.path)
+	}
+	return nil
+}
+
+// seal gives a staged file the permissions of the one that it replaces, and puts it on disk.
+func (l *Landing) seal(c change) (fingerprint, error) {
+	staged := l.staged(c.new.path)
+	if c.new.regular() {
+		file, err := os.Open(staged)
+		if err != nil {
+			return fingerprint{}, err
+		}
+		defer file.Close()
+		if old, statErr := os.Lstat(filepath.Join(l.Dir, c.old.path)); statErr == nil && c.old.regular() {
+			mode := old.Mode().Perm()
+			if c.old.mode != c.new.mode {
+				if mode &^= 0o111; c.new.mode == modeExecutable {
+					mode |= mode & 0o444 >> 2
+				}
+			}
+			err = file.Chmod(mode)
+		}
+		if err := errors.Join(err, file.Sync()); err != nil {
+			return fingerprint{}, err
+		}
+	}
+	return takeFingerprint(l.Format, staged)
+}

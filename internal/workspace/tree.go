@@ -1,0 +1,170 @@
+package workspace
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// treeState is what Errand knows of a worktree's files.
+type treeState struct {
+	// Conversion is a digest of the attributes and settings that the files were written under.
+	Conversion string
+	// Locks is a digest of the lock files now there, and SetUp that of the last setup
+	// that succeeded: its command and its lock files.
+	Locks, SetUp string
+	// Installed are the ignored paths that setup left, and HooksPath its core.hooksPath.
+	Installed []string
+	HooksPath string
+	// Ignored were ignored before the worker began, and Copied came from the
+	// checkout. Neither is the worker's work, whatever becomes of .gitignore.
+	Ignored, Copied []string
+	// Unfilled has a digest of the folder of each submodule that is not checked out.
+	Unfilled map[string]string
+	// Known are the ids that Errand put into the worker's repository.
+	Known []string
+}
+
+func (t *Tree) index() string  { return filepath.Join(t.home, "index") }
+func (t *Tree) gitDir() string { return filepath.Join(t.Dir, ".git") }
+func (t *Tree) save() error    { return saveState(filepath.Join(t.home, "state"), t.state) }
+
+// Target is the worktree as a place for other work to start from and land in.
+func (t *Tree) Target() Target { return Target{Dir: t.Dir, tree: t} }
+
+// git records a chmod even if the user's file system cannot.
+func (t *Tree) git(r *Repo, index string) git {
+	return r.git.in(t.Dir, index).configured("core.fileMode=true")
+}
+
+// View is what a worker sees.
+type View struct {
+	// Head is the commit at HEAD, and Branch its full ref name, if it has one.
+	Head, Branch string
+	// Work gives the files: those of its result, with their exact bytes.
+	Work Work
+	// Owner names the pin that keeps the user's branches readable meanwhile.
+	Owner string
+	// Copy has patterns of ignored files to bring from the checkout, and Clean of those to remove.
+	Copy, Clean []string
+}
+
+// Show makes the worktree hold a view and, but for ignored files, nothing else.
+// Only the files that differ are written. What was there must have been pinned.
+func (t *Tree) Show(ctx context.Context, r *Repo, view View) error {
+	config, err := r.settings(ctx)
+	if err != nil {
+		return err
+	}
+	err = t.move(ctx, r, view, config)
+	if err != nil && ctx.Err() == nil {
+		// The last worker may have left anything, such as a folder that cannot be written.
+		t.state = treeState{}
+		if err = errors.Join(t.save(), removeAll(t.Dir), os.RemoveAll(t.index())); err == nil {
+			err = t.move(ctx, r, view, config)
+		}
+	}
+	if err != nil && slices.ContainsFunc(config, isPromisor) {
+		return fmt.Errorf("this partial clone may lack files that a worktree needs, as when it is also sparse and its remote is out of reach: %w", err)
+	} else if err != nil {
+		return err
+	}
+	if err := t.writeExact(ctx, r, view.Work); err != nil {
+		return err
+	}
+	if err := t.copyIgnored(ctx, r, view.Copy); err != nil {
+		return err
+	}
+	if err := t.writeRepository(ctx, r, view, config); err != nil {
+		return err
+	}
+	return t.save()
+}
+
+func (t *Tree) move(ctx context.Context, r *Repo, view View, config []setting) error {
+	if err := errors.Join(os.MkdirAll(t.Dir, 0o777), removeAll(t.gitDir()), os.RemoveAll(t.index()+".lock")); err != nil {
+		return err
+	}
+	g := t.git(r, t.index())
+	fresh := !exists(t.index())
+	if _, err := g.run(ctx, "read-tree", "--reset", "-u", view.Work.Result.Tree); err != nil {
+		return err
+	}
+	out, err := g.run(ctx, "ls-files", "-z", "--stage")
+	if err != nil {
+		return err
+	}
+	items := fields(out)
+	entries := make([]entry, len(items))
+	for i, item := range items {
+		entries[i] = parseEntry(item)
+	}
+	strayRules, err := t.sweep(ctx, g, entries, view.Clean)
+	if err != nil {
+		return err
+	}
+	conversion := digestOf(entries, isAttributes) + conversionSettings(r, config)
+	if strayRules || !fresh && conversion != t.state.Conversion {
+		// git does not rewrite a file just because the rules for converting it have changed.
+		if err := os.Remove(t.index()); err != nil {
+			return err
+		}
+		if _, err := g.run(ctx, "read-tree", "--reset", "-u", view.Work.Result.Tree); err != nil {
+			return err
+		}
+	}
+	t.state.Conversion, t.state.Locks = conversion, digestOf(entries, isLockFile)
+	return nil
+}
+
+func isAttributes(name string) bool { return path.Base(name) == ".gitattributes" }
+
+func conversionSettings(r *Repo, config []setting) string {
+	rules, _ := os.ReadFile(filepath.Join(r.Common, "info", "attributes")) // most have none
+	for _, s := range config {
+		if s.key == "core.autocrlf" || s.key == "core.eol" || strings.HasPrefix(s.key, "filter.") {
+			rules = fmt.Appendln(rules, s.key, s.value)
+		}
+	}
+	return fmt.Sprintf("%x", sha256.Sum256(rules))
+}
+
+func digestOf(entries []entry, counts func(name string) bool) string {
+	sum := sha256.New()
+	for _, e := range entries {
+		if counts(e.path) {
+			_, _ = fmt.Fprintln(sum, e.id, e.path)
+		}
+	}
+	return fmt.Sprintf("%x", sum.Sum(nil))
+}
+
+// writeExact gives the converted files of work the bytes that they had on disk.
+func (t *Tree) writeExact(ctx context.Context, r *Repo, work Work) error {
+	if work.Exact == "" {
+		return nil
+	}
+	exact, err := r.entries(ctx, work.Exact)
+	for _, e := range exact {
+		if err == nil {
+			err = r.writeBlob(ctx, e.id, filepath.Join(t.Dir, e.path))
+		}
+	}
+	return err
+}
+
+// writeBlob replaces the content of an existing file.
+func (r *Repo) writeBlob(ctx context.Context, id, file string) error {
+	to, err := os.OpenFile(file, os.O_WRONLY|os.O_TRUNC, 0)
+	if err != nil {
+		return err
+	}
+	_, err = r.git.stream(ctx, nil, to, "cat-file", "blob", id)
+	return errors.Join(err, to.Close())
+}
