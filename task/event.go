@@ -12,6 +12,7 @@ const (
 	EventProgress EventType = "progress" // the worker reported progress
 	EventMessage  EventType = "message"  // a message was recorded
 	EventChange   EventType = "change"   // a monitor's output or status changed
+	EventChanges  EventType = "changes"  // the state of an isolated task's edits changed
 )
 
 // Event is one entry of the log from which every view is drawn. It commits
@@ -44,10 +45,11 @@ func Undeliverable(why string) Delivery { return Delivery("failed: " + why) }
 // Role says which side of a task's conversation wrote a message.
 type Role string
 
-// The two sides.
+// Those who write.
 const (
 	FromParent Role = "parent" // a steer, an answer or a follow-up
 	FromWorker Role = "worker" // a question
+	FromErrand Role = "errand" // Errand itself, such as a request to resolve a conflict
 )
 
 // Message is something said to a task or asked by it.

@@ -53,6 +53,11 @@ type Spec struct {
 	Cwd        string `json:"cwd,omitempty" doc:"Where to work. Default: the caller's directory."`
 	Access     Access `json:"access,omitempty" doc:"read, ask, write (default) or full."`
 
+	Isolated *bool  `json:"isolated,omitempty" doc:"Work in a private git worktree, and merge the edits at the end."`
+	Land     Land   `json:"land,omitempty" doc:"auto (default), manual (hold for land_task) or branch. Implies isolated."`
+	Verify   string `json:"verify,omitempty" doc:"A command that the merged edits must pass. Implies isolated."`
+	Base     string `json:"base,omitempty" doc:"A git ref to start from. Implies land: branch."`
+
 	ResultSchema json.RawMessage `json:"result_schema,omitempty" doc:"JSON Schema of a structured result."`
 
 	TimeoutSeconds float64 `json:"timeout_seconds,omitempty" doc:"Limit on one turn."`

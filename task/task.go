@@ -131,29 +131,3 @@ type Child struct {
 	State   State  `json:"state"`
 	Summary string `json:"summary,omitempty"`
 }
-
-// ChangeState says where an isolated task's edits are.
-type ChangeState string
-
-// The states of a task's edits.
-const (
-	ChangesNone     ChangeState = "none"
-	ChangesHeld     ChangeState = "held"
-	ChangesLanded   ChangeState = "landed"
-	ChangesConflict ChangeState = "conflict"
-	ChangesRejected ChangeState = "rejected" // verify failed
-	ChangesUndone   ChangeState = "undone"
-)
-
-// Waits reports whether edits in this state wait for somebody to land them.
-func (s ChangeState) Waits() bool {
-	return s == ChangesHeld || s == ChangesConflict || s == ChangesRejected
-}
-
-// Changes describes an isolated task's edits and their latest landing.
-type Changes struct {
-	State     ChangeState `json:"state"`
-	Ref       string      `json:"ref,omitempty"`
-	Files     []string    `json:"files,omitempty"`
-	Conflicts []string    `json:"conflicts,omitempty"`
-}

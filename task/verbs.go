@@ -126,6 +126,8 @@ type Part string
 const (
 	PartLog        Part = "log"        // all that a command printed, or an account of an agent's steps
 	PartTranscript Part = "transcript" // an agent's conversation
+	PartDiff       Part = "diff"       // an isolated task's edits
+	PartPatch      Part = "patch"      // the same with binary files, for git apply
 )
 
 // ReadRequest reads a part of a task from a byte offset.

@@ -138,6 +138,11 @@ func facts(t task.Task) [][2]string {
 			list = append(list, [2]string{"last firing", last.StartedAt.Local().Format(time.DateTime) + ", " + verdict.Message})
 		}
 	}
+	if c := t.Changes; c != nil {
+		list = append(list, [][2]string{
+			{"changes", changeWords(t)}, {"because", text.Line(c.Reason, lineLimit)}, {"ref", c.Ref}, {"base", c.Base}, {"worktree", c.Path},
+		}...)
+	}
 	for _, artifact := range t.Artifacts {
 		list = append(list, [2]string{"artifact", joined(": ", artifact.Name, cmp.Or(artifact.Path, artifact.URL))})
 	}

@@ -77,7 +77,7 @@ func (a *app) printVerdict(t task.Task) {
 	default:
 		to.printf("%s %s %s", to.paint(stateStyles[t.State], marks[t.State]), to.paint(bold, t.Name),
 			to.paint(stateStyles[t.State], stateWords(t)))
-		if details := joined(", ", doing(t), elapsed(t, time.Now()), spending(t.Usage)); details != "" {
+		if details := joined(", ", doing(t), changeWords(t), elapsed(t, time.Now()), spending(t.Usage)); details != "" {
 			to.printf("  %s", to.paint(faint, details))
 		}
 		to.printf("\n")
@@ -92,11 +92,15 @@ func (a *app) printVerdict(t task.Task) {
 }
 
 func (a *app) printNextSteps(to *stream, t task.Task) {
+	a.printSteps(to, append(changeSteps(t), nextSteps(t)...))
+}
+
+func (a *app) printSteps(to *stream, steps []nextStep) {
 	if a.private {
 		return // The task is gone by the time anyone could act.
 	}
 	var rows [][]styled
-	for _, step := range nextSteps(t) {
+	for _, step := range steps {
 		rows = append(rows, []styled{to.paint(faint, step.why+":"), to.paint(plain, step.command)})
 	}
 	for _, line := range columns(rows) {

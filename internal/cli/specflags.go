@@ -74,6 +74,18 @@ func (a *app) specFlags() []specFlag {
 		set:      field(oneOf("access level", task.AccessLevels()), func(s *task.Spec) *task.Access { return &s.Access }),
 		complete: completeChoices(task.AccessLevels()),
 	}, {
+		name: "isolated", value: switchValue, help: "work in a private git worktree, and merge the edits at the end",
+		set: field(optional(strconv.ParseBool), func(s *task.Spec) **bool { return &s.Isolated }),
+	}, {
+		name: "land", value: "HOW", help: "auto (into the checkout), manual (hold them) or branch; implies --isolated",
+		set: field(oneOf("way to land", task.Lands()), func(s *task.Spec) *task.Land { return &s.Land }), complete: completeChoices(task.Lands()),
+	}, {
+		name: "verify", value: "COMMAND", help: "a command that the merged edits must pass; implies --isolated",
+		set: field(anyText, func(s *task.Spec) *string { return &s.Verify }),
+	}, {
+		name: "base", value: "REF", help: "a git ref to start from; implies --land branch",
+		set: field(anyText, func(s *task.Spec) *string { return &s.Base }),
+	}, {
 		name: "unattended", value: switchValue, help: "nobody will answer: an agent decides for itself, and approvals are denied",
 		set: field(strconv.ParseBool, func(s *task.Spec) *bool { return &s.Unattended }),
 	}, {

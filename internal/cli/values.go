@@ -87,6 +87,11 @@ func seconds(value string) (float64, error) {
 	if n, err := amount(value); err == nil {
 		return n, nil
 	}
+	if days, ok := strings.CutSuffix(value, "d"); ok {
+		if n, err := amount(days); err == nil {
+			return n * 24 * time.Hour.Seconds(), nil
+		}
+	}
 	d, err := time.ParseDuration(value)
 	if err != nil || d < 0 {
 		return 0, invalid("%q is not a duration such as 90s, 15m or 1h30m", value)

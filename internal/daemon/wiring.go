@@ -3,6 +3,7 @@ package daemon
 import (
 	"github.com/errand/errand/internal/engine"
 	"github.com/errand/errand/internal/group"
+	"github.com/errand/errand/internal/isolate"
 	"github.com/errand/errand/internal/plan"
 	"github.com/errand/errand/internal/transcript"
 	"github.com/errand/errand/internal/worker/builtin"
@@ -12,8 +13,10 @@ import (
 
 // engineOptions says what runs each kind of task.
 func (d *daemon) engineOptions(stored engine.Store) engine.Options {
+	planner := plan.NewPlanner(d.home, d.env)
 	return engine.Options{
-		Store: stored, Planner: plan.NewPlanner(d.home, d.env), Render: transcript.Render, Dir: d.home.Data, Log: d.log,
+		Isolator: isolate.New(d.home.Data, d.env, d.log), Retention: planner.Retention,
+		Store: stored, Planner: planner, Render: transcript.Render, Dir: d.home.Data, Log: d.log,
 		Historian: transcript.Historian{},
 		Page:      transcript.Page, Observers: d.observers(),
 		Workers: map[task.Kind]engine.Worker{

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"slices"
 
 	"github.com/errand/errand/internal/plan"
 	"github.com/errand/errand/task"
@@ -14,6 +15,9 @@ const planAttachment = "plan"
 func (c *Caller) Delegate(ctx context.Context, spec task.Spec) (task.Reply, error) {
 	if err := c.may("delegate"); err != nil {
 		return task.Reply{}, err
+	}
+	if c.Attempt != nil && c.Attempt.checking.Load() {
+		return task.Reply{}, task.Errorf(task.ErrForbidden, "a setup, verify or teardown command cannot start a task")
 	}
 	asking := c.asking()
 	forked := &bequest{Caller: c, said: spec.Conversation, origins: map[string]*plan.Origin{}}
@@ -88,6 +92,7 @@ func (c *Caller) admit(t *txn, parent *Record, planned *plan.Plan, envID string)
 	if err != nil {
 		return nil, err
 	}
+	t.warnOfRival(r)
 	return r, t.enqueue(r)
 }
 
@@ -136,7 +141,10 @@ func (t *txn) create(parent *Record, session string, planned *plan.Plan, turn Tu
 	}
 	r.Project, r.Outline = planned.Project, planned.Outline()
 	if parent != nil {
-		r.Project = parent.Project
+		r.Project, r.Trees = parent.Project, slices.Clip(parent.Trees)
+	}
+	if r.Rules.Isolated {
+		r.Trees = append(r.Trees, id)
 	}
 	if r.Task.Name == "" {
 		var err error

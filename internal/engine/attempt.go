@@ -44,6 +44,8 @@ type Attempt struct {
 	timeout, stall stopwatch
 	// called is the id of the model that BeginCall last gave.
 	called atomic.Pointer[string]
+	// checking is true during Check.
+	checking atomic.Bool
 
 	mu        sync.Mutex
 	latest    Record
@@ -185,7 +187,11 @@ func (a *Attempt) work() (outcome Outcome, err error) {
 		}
 	}
 	return a.observed(a.ctx, a.engine.observers, func(ctx context.Context) (Outcome, error) {
-		return a.engine.workers[a.first.Task.Kind].Run(ctx, a)
+		worker := a.engine.workers[a.first.Task.Kind]
+		if len(a.first.Trees) > 0 {
+			return a.engine.isolator.Run(ctx, a, worker)
+		}
+		return worker.Run(ctx, a)
 	})
 }
 

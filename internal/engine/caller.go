@@ -54,8 +54,9 @@ func (c *Caller) address() string {
 func (c *Caller) asking() plan.Caller {
 	asking := plan.Caller{Dir: c.Dir, Env: c.Env, Via: c.Via, Host: c.Host, Access: c.Access}
 	if a := c.Attempt; a != nil {
-		asking.Parent = &plan.Parent{Plan: &a.Plan, Models: a.models(), Dir: a.Place().Dir, Env: a.Env}
-		asking.Env = overlay(a.Env, c.Env)
+		place := a.Place()
+		asking.Parent = &plan.Parent{Plan: &a.Plan, Models: a.models(), Dir: place.Outward(place.Dir), Mirror: place.Mirror, Env: a.Env}
+		asking.Dir, asking.Env = place.Outward(c.Dir), overlay(a.Env, c.Env)
 	}
 	return asking
 }

@@ -29,6 +29,9 @@ func (c *Caller) Cancel(ctx context.Context, ref string) (task.CancelReply, erro
 		return err
 	})
 	reply.TaskID, reply.State = target.Task.ID, target.Task.State
+	if err == nil && c.engine.cancelLanding(ctx, reply.TaskID) {
+		reply.CancelRequested = true
+	}
 	if err != nil || !reply.CancelRequested {
 		return reply, err
 	}

@@ -57,6 +57,10 @@ type Options struct {
 	Store   Store
 	Planner Planner
 	Workers map[task.Kind]Worker
+	// Isolator runs the workers of isolated tasks.
+	Isolator Isolator
+	// Retention is how long a finished task is kept. Nil is for ever.
+	Retention func() time.Duration
 	// Render turns a transcript entry into text for a reader.
 	Render func(Entry) (string, error)
 	// Historian gives the conversations that forks start from.
@@ -90,6 +94,9 @@ type Engine struct {
 	page      func([]Entry, int) (task.ConversationReply, error)
 	observers []Observer
 
+	isolator  Isolator
+	retention func() time.Duration
+
 	// life ends when the engine stops.
 	life context.Context
 	stop context.CancelCauseFunc
@@ -98,6 +105,7 @@ type Engine struct {
 	mu          sync.Mutex
 	attempts    map[string]*Attempt
 	supervisors map[int]*Attempt
+	landings    map[string]*landing
 }
 
 // errShutdown is the cause given to workers when the engine stops. It is no
@@ -111,6 +119,7 @@ func Start(ctx context.Context, options Options) (*Engine, error) {
 		store: options.Store, planner: options.Planner, workers: options.Workers, render: options.Render,
 		home: options.Dir, log: options.Log, logs: tasklog.Dir(filepath.Join(options.Dir, "logs")),
 		attempts: map[string]*Attempt{}, supervisors: map[int]*Attempt{},
+		isolator: options.Isolator, retention: options.Retention, landings: map[string]*landing{},
 		claims: claims{expiry: map[string]*time.Timer{}}, historian: options.Historian,
 	}
 	e.page, e.observers = options.Page, options.Observers
@@ -121,6 +130,9 @@ func Start(ctx context.Context, options Options) (*Engine, error) {
 	if err := e.recover(ctx, options.Listen); err != nil {
 		e.Stop()
 		return nil, fmt.Errorf("recover tasks: %w", err)
+	}
+	if e.retention != nil {
+		e.wg.Go(e.retain)
 	}
 	return e, nil
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/errand/errand/internal/plan"
 	"github.com/errand/errand/internal/proc"
 	"github.com/errand/errand/task"
 )
@@ -17,6 +18,18 @@ const processesAttachment = "processes"
 // Place is where an attempt works.
 type Place struct {
 	Dir string
+	// Mirror is set in a worktree. A worker maps with it every path that may have
+	// been meant for the checkout.
+	plan.Mirror
+	// Env is added to the environment of processes, and Unset is taken from it.
+	Env, Unset []string
+}
+
+// SetPlace moves the attempt, before its worker runs.
+func (a *Attempt) SetPlace(place Place) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.place = place
 }
 
 // Place returns where the attempt works.
@@ -28,12 +41,14 @@ func (a *Attempt) Place() Place {
 
 // ProcessEnv is the environment of the attempt's processes: its caller's, less
 // the keys of the models that it and the agents above it use.
-func (a *Attempt) ProcessEnv() []string {
-	hidden := slices.Clone(a.Plan.HiddenEnv)
+func (a *Attempt) ProcessEnv() []string { return a.envAt(a.Place()) }
+
+func (a *Attempt) envAt(place Place) []string {
+	hidden := slices.Concat(a.Plan.HiddenEnv, place.Unset)
 	for _, model := range a.models() {
 		hidden = append(hidden, model.KeyEnv)
 	}
-	return overlay(without(a.Env, hidden), []string{TaskVariable + "=" + a.ID(), "PWD=" + a.Place().Dir})
+	return overlay(without(a.Env, hidden), append([]string{TaskVariable + "=" + a.ID(), "PWD=" + place.Dir}, place.Env...))
 }
 
 // LostProcesses is true if an earlier worker of this try may have started a
@@ -62,11 +77,11 @@ func (a *Attempt) Supervise(ctx context.Context, access task.Access, dir string)
 	ids := slices.Clone(a.processes)
 	a.mu.Unlock()
 	err = a.update(ctx, func(t *txn, r *Record) error {
-		r.Supervised = true
+		r.Supervised = r.Supervised || !a.checking.Load() // a check can be run again
 		t.save(r)
 		return t.attach(r.Task.ID, processesAttachment, ids)
 	})
-	if err != nil {
+	if err != nil && a.epoch != noEpoch {
 		return nil, errors.Join(err, started.Close())
 	}
 	e.mu.Lock()

@@ -145,6 +145,9 @@ func (e *Engine) view(reader Reader, r *Record, turn int) (shown task.Task, err 
 				return shown, err
 			}
 		}
+		if err := e.completeChanges(reader, &shown); err != nil {
+			return shown, err
+		}
 	}
 	if !r.hasChildren() {
 		return shown, nil

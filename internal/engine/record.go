@@ -63,6 +63,8 @@ type Record struct {
 	Key   string `json:"key,omitempty"`
 	// GroupTurn is the turn of a step that counts for its group. A message can start later ones.
 	GroupTurn int `json:"group_turn,omitempty"`
+	// Trees lists the isolated tasks on Path, from the top down.
+	Trees []string `json:"trees,omitempty"`
 	// Delegated is true once the task has started another.
 	Delegated bool `json:"delegated,omitempty"`
 	// Spawned counts, on a top-level task, the tasks that workers started below it.

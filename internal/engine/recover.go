@@ -42,6 +42,9 @@ func (e *Engine) recover(ctx context.Context, listen func() error) error {
 	if err := proc.Reap(ctx, processes, grace); err != nil {
 		return err
 	}
+	if err := e.recoverLandings(ctx); err != nil {
+		return err
+	}
 	if listen != nil {
 		if err := listen(); err != nil {
 			return err

@@ -37,7 +37,7 @@ func (a *Attempt) Record(ctx context.Context, step Step) error {
 			t.AppendEntry(r.Task.ID, entry)
 		}
 		for _, message := range step.Read {
-			message.Delivery = task.Delivered
+			message.Delivery, message.Text = task.Delivered, a.Place().OutwardText(message.Text)
 			t.PutMessage(message)
 		}
 		t.confirm(r.Task.ID, step.Receipt)
@@ -64,12 +64,16 @@ func (a *Attempt) Transcript(ctx context.Context) (entries []Entry, err error) {
 	return entries, err
 }
 
-// Inbox returns the messages that the task has yet to read, oldest first.
+// Inbox returns the messages that the task has yet to read, oldest first. In a
+// worktree, their paths into the checkout lead there.
 func (a *Attempt) Inbox(ctx context.Context) (unread []Message, err error) {
 	err = a.engine.store.View(ctx, func(reader Reader) error {
 		unread, err = reader.Messages(MessageFilter{TaskID: a.ID(), Pending: true})
 		return err
 	})
+	for i := range unread {
+		unread[i].Text = a.Place().InwardText(unread[i].Text)
+	}
 	return unread, err
 }
 

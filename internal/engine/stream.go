@@ -29,8 +29,10 @@ func (c *Caller) Read(ctx context.Context, req task.ReadRequest, w io.Writer) er
 		return c.engine.readLog(ctx, r, req, w)
 	case req.Part == task.PartTranscript:
 		return c.engine.readTranscript(ctx, r, req.Offset, w)
+	case req.Part == task.PartDiff, req.Part == task.PartPatch:
+		return c.readDiff(ctx, r, req, w)
 	}
-	return task.Errorf(task.ErrInvalid, "%s", text.Unknown("part", req.Part, []task.Part{task.PartLog, task.PartTranscript}))
+	return task.Errorf(task.ErrInvalid, "%s", text.Unknown("part", req.Part, []task.Part{task.PartLog, task.PartTranscript, task.PartDiff, task.PartPatch}))
 }
 
 func (e *Engine) readLog(ctx context.Context, r *Record, req task.ReadRequest, w io.Writer) error {

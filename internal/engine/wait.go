@@ -164,7 +164,7 @@ func (w *waiter) named(reader Reader) (records []*Record, settled bool, err erro
 			return nil, false, err
 		}
 		records = append(records, r)
-		if r.Stage == Done {
+		if r.Stage == Done && w.engine.landingOf(id) == nil {
 			ended++
 			continue
 		}
@@ -209,6 +209,7 @@ func (w *waiter) hears(r *Record) bool {
 // freeNotices returns the caller's notices that no other reply is carrying, and
 // whether the wait is over: there are some, or none can come.
 func (w *waiter) freeNotices(reader Reader) (free []Notice, settled bool, err error) {
+	landing := w.engine.landsFor(w.address())
 	notices, err := reader.Notices(NoticeFilter{Recipient: w.address(), Limit: maxNoticesInReply})
 	if err != nil {
 		return nil, false, err
@@ -218,7 +219,7 @@ func (w *waiter) freeNotices(reader Reader) (free []Notice, settled bool, err er
 		return free, len(free) > 0, nil
 	}
 	outstanding, err := exists(reader, Filter{Recipient: w.address(), Unfinished: true, Noticed: true, Awaited: true})
-	return nil, !outstanding, err
+	return nil, !outstanding && !landing, err
 }
 
 func (w *waiter) collectNotices(reader Reader) (bool, error) {

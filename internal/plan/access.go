@@ -32,9 +32,14 @@ func (d *draft) locate() (err error) {
 	if !filepath.IsAbs(dir) {
 		return invalid("cwd must be an absolute path, since the caller's own directory is not known")
 	}
-	if d.Spec.Cwd, err = realDir(dir); err != nil {
+	var mirror Mirror
+	if d.caller.Parent != nil {
+		mirror = d.caller.Parent.Mirror
+	}
+	if dir, err = realDir(mirror.Inward(filepath.Clean(dir))); err != nil {
 		return err
 	}
+	d.Spec.Cwd, d.Spec.Prompt = mirror.Outward(dir), mirror.OutwardText(d.Spec.Prompt)
 	if parent := d.caller.Parent; parent != nil && parent.Plan.Spec.Access != task.AccessFull && !Inside(parent.Dir, d.Spec.Cwd) {
 		return task.Errorf(task.ErrForbidden, "a sandboxed task's children work inside its directory, %s, and %s is not. Do not try again", parent.Dir, d.Spec.Cwd)
 	}

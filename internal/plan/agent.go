@@ -29,6 +29,9 @@ func (d *draft) assignAgent() error {
 		return task.Errorf(task.ErrForbidden, "this task may not start the agent %q; list_agents shows those that it may. Do not try again", assigned.Agent)
 	}
 	spec.Agent, spec.Category = assigned.Agent, assigned.Category
+	if assigned.Isolated && spec.Isolated == nil {
+		spec.Isolated = new(true)
+	}
 	if assigned.Access != "" {
 		spec.Access = spec.Access.AtMost(assigned.Access)
 	}

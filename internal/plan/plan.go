@@ -43,9 +43,10 @@ type Parent struct {
 	Plan *Plan
 	// Models are those that it uses now.
 	Models []provider.Model
-	// Dir is where it works.
-	Dir string
-	Env config.Env
+	// Dir is where it works, as a path of the checkout if it works in a worktree.
+	Dir    string
+	Mirror Mirror
+	Env    config.Env
 }
 
 // Plan is a resolved spec. It is stored once, and holds no secret.
@@ -74,6 +75,8 @@ type Plan struct {
 	Shape Shape `json:"shape,omitempty"`
 	// Origin is set by the engine for a task that forks a conversation.
 	Origin *Origin `json:"origin,omitempty"`
+	// Isolation is nil for a task with no worktree of its own.
+	Isolation *Isolation `json:"isolation,omitempty"`
 	// Steps are a group's children. Each is stored with its own task.
 	Steps []Plan `json:"-"`
 }
@@ -94,6 +97,9 @@ type Rules struct {
 	RetryOnlyPassing bool    `json:"retry_only_passing,omitempty"`
 	BudgetUSD        float64 `json:"budget_usd,omitempty"`
 	BudgetTokens     int64   `json:"budget_tokens,omitempty"`
+	Isolated         bool    `json:"isolated,omitempty"`
+	// Writes is true if the task itself may change files of a git repository.
+	Writes bool `json:"writes,omitempty"`
 	// WaitsFor is what a step shows until its group releases it.
 	WaitsFor string `json:"waits_for,omitempty"`
 }

@@ -61,7 +61,7 @@ func (p *Planner) plan(caller Caller, spec task.Spec, at *position) (Plan, error
 		return Plan{}, err
 	}
 	d := &draft{Plan: Plan{ID: at.self, Spec: spec, Kind: kind}, planner: p, caller: caller, at: at}
-	for _, stage := range []func() error{d.locate, d.setRules, d.grantAccess, d.assign, d.setSchedule, d.wire, d.noteUntrusted, d.noteSandbox} {
+	for _, stage := range []func() error{d.locate, d.setRules, d.grantAccess, d.assign, d.setSchedule, d.isolate, d.wire, d.noteUntrusted, d.noteSandbox} {
 		if err := stage(); err != nil {
 			return Plan{}, err
 		}
@@ -161,4 +161,14 @@ func (p *Planner) Slots() int {
 		p.slots.Store(int64(settings.Limits.Concurrency))
 	}
 	return int(p.slots.Load())
+}
+
+// Retention is the user's limits.retention_days. While the settings file is
+// broken it is a century, so that nothing is removed by a rule that nobody set.
+func (p *Planner) Retention() time.Duration {
+	days := 36500
+	if settings, err := p.settings.LoadUser(p.env); err == nil {
+		days = min(days, settings.Limits.RetentionDays)
+	}
+	return time.Duration(days) * 24 * time.Hour
 }

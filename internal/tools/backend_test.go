@@ -190,3 +190,7 @@ func copies(t task.Task, count int) []task.Task {
 	}
 	return tasks
 }
+
+func (b *backend) Land(_ context.Context, req task.LandRequest) (task.Reply, error) {
+	return task.Reply{Task: b.tasks[0]}, b.record(req)
+}

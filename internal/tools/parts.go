@@ -29,6 +29,7 @@ func parts() map[partName]opener {
 
 		partName(task.PartTranscript): openStream,
 		partName(task.PartLog):        openStream,
+		partName(task.PartDiff):       openStream,
 	}
 }
 

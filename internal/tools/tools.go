@@ -31,6 +31,7 @@ type Backend interface {
 	Get(ctx context.Context, req task.GetRequest) (task.GetReply, error)
 	Message(ctx context.Context, req task.MessageRequest) (task.MessageReply, error)
 	Cancel(ctx context.Context, ref string) (task.CancelReply, error)
+	Land(ctx context.Context, req task.LandRequest) (task.Reply, error)
 	Wait(ctx context.Context, req task.WaitRequest) (task.WaitReply, error)
 	// Read must stop at w's first error.
 	Read(ctx context.Context, req task.ReadRequest, w io.Writer) error
@@ -99,6 +100,10 @@ func Verbs() []Tool {
 		define(waitTask, Tool{
 			Name: "wait_task", ReadOnly: true, Repeatable: true,
 			Description: "Wait until tasks end or one asks a question. Name none to get the next unread endings. Use only when you have nothing else to do.",
+		}),
+		define(landTask, Tool{
+			Name:        "land_task",
+			Description: "Verify and merge a finished isolated task's held edits.",
 		}),
 		define(listAgents, Tool{
 			Name: "list_agents", ReadOnly: true, Repeatable: true,

@@ -73,6 +73,10 @@ func advice(tasks ...task.Task) string {
 	switch {
 	case slices.ContainsFunc(tasks, func(t task.Task) bool { return t.InputRequest != nil }):
 		return "Answer the input_request with message_task."
+	case slices.ContainsFunc(tasks, func(t task.Task) bool {
+		return t.State == task.Succeeded && t.Changes != nil && t.Changes.State == task.ChangesHeld
+	}):
+		return "Its edits are held: get_task with part diff shows them, and land_task merges them."
 	case slices.ContainsFunc(tasks, func(t task.Task) bool { return t.State == task.Failed && t.Kind == task.KindAgent }):
 		return "message_task continues a failed agent from where it stopped."
 	default:

@@ -44,13 +44,15 @@ func (c *Conversation) inherit(ctx context.Context) error {
 	first := &c.Entries[0].Message
 	first.Text = text.Paragraphs(childNotice, first.Text)
 	room := max(roomFor(planned)-len(first.Text), leastExcerpt)
-	if planned.Origin.Harness == plan.Builtin && planned.Spec.Harness == plan.Builtin && sizeOf(before) <= room {
+	// In a worktree the conversation comes as text, in which its paths can be made to lead there.
+	place := c.attempt.Place()
+	if place.Worktree == "" && planned.Origin.Harness == plan.Builtin && planned.Spec.Harness == plan.Builtin && sizeOf(before) <= room {
 		if before, native := asOwn(before); native {
 			c.Entries, c.inherited, c.stored = append(before, c.Entries...), len(before), c.stored+len(before)
 			return nil
 		}
 	}
-	first.Text = text.Paragraphs("<parent_conversation>\n"+renderWithin(before, room)+"</parent_conversation>", first.Text)
+	first.Text = text.Paragraphs("<parent_conversation>\n"+place.InheritedText(renderWithin(before, room))+"</parent_conversation>", first.Text)
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,14 +11,19 @@ import (
 	"strings"
 )
 
+// ErrGone means that somebody has removed a worktree.
+var ErrGone = errors.New("the worktree has been removed")
+
 // Collected is what a worker left in a worktree.
 type Collected struct {
 	Work
 	Files []string
 	// Doubt says why the result should not land unless somebody has looked at it.
 	Doubt string
-	// Aside is a commit whose parents are the worker's commits and stashes, if there are any.
-	Aside string
+	// Commits is a commit whose parents are all that the worker ever made, if it made any.
+	Commits string
+	// Aside lists the stashes, and the commits on other branches or none, that the worker left.
+	Aside []string
 	// Nested lists the repositories that the worker made. Their files are in the result.
 	Nested []string
 }
@@ -38,18 +44,19 @@ func (t *Tree) scanner(r *Repo, index string) *scanner {
 func (t *Tree) Collect(ctx context.Context, r *Repo, base Commit, submodules []string, owner, name string) (Collected, error) {
 	c := Collected{Work: Work{Base: base}}
 	if !exists(t.Dir) || !exists(t.index()) {
-		return c, fmt.Errorf("the worktree %s has been removed", t.Dir)
+		return c, ErrGone
 	}
 	head, commits, err := t.importCommits(ctx, r)
 	if err != nil {
 		return c, err
 	}
 	if len(commits) > 0 {
-		aside, err := r.commit(ctx, base.Tree, "Commits and stashes that a task made", commits...)
-		if err != nil {
+		if c.Commits, err = r.Bundle(ctx, base, commits); err != nil {
 			return c, err
 		}
-		c.Aside = aside.ID
+		if c.Aside, err = t.leftAside(ctx, r, cmp.Or(head, base.ID), commits); err != nil {
+			return c, err
+		}
 	}
 	if head != "" && head != base.ID {
 		if _, err := r.git.run(ctx, "merge-base", "--is-ancestor", base.ID, head); err == nil {
@@ -95,7 +102,7 @@ func (t *Tree) Collect(ctx context.Context, r *Repo, base Commit, submodules []s
 			c.Nested = append(c.Nested, folder)
 		}
 	}
-	if err := r.Pin(ctx, owner, name, c.Result.ID, c.Exact, c.Aside); err != nil {
+	if err := r.Pin(ctx, owner, name, c.Result.ID, c.Exact, c.Commits); err != nil {
 		return c, err
 	}
 	return c, t.noteChanges(c.Files)
@@ -188,11 +195,13 @@ func (t *Tree) submoduleDoubt(changed []change, submodules []string) string {
 // KeepHistories moves the .git of each nested repository to the same path under dir.
 func (t *Tree) KeepHistories(nested []string, dir string) error {
 	for _, folder := range nested {
-		to := filepath.Join(dir, folder, ".git")
-		if err := errors.Join(os.MkdirAll(filepath.Dir(to), 0o700), os.Rename(filepath.Join(t.Dir, folder, ".git"), to)); err != nil {
+		from, to := filepath.Join(t.Dir, folder, ".git"), filepath.Join(dir, folder, ".git")
+		if !exists(from) {
+			continue
+		}
+		if err := errors.Join(os.MkdirAll(filepath.Dir(to), 0o700), os.Rename(from, to)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
-

@@ -216,6 +216,13 @@ func (r *Repo) keepExact(ctx context.Context, dir string, files []entry) (string
 	for i, id := range strings.Fields(out) {
 		exact[i] = entry{files[i].mode, id, files[i].path}
 	}
+	return r.commitExact(ctx, exact)
+}
+
+func (r *Repo) commitExact(ctx context.Context, exact []entry) (string, error) {
+	if len(exact) == 0 {
+		return "", nil
+	}
 	tree, err := r.edit(ctx, "", exact)
 	if err != nil {
 		return "", err

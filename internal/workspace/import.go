@@ -16,7 +16,7 @@ var objectID = regexp.MustCompile(`\b[0-9a-f]{40}(?:[0-9a-f]{24})?\b`)
 // returns them and the one at the worker's HEAD. It reads the worker's repository
 // as text, and passes over whatever the worker destroyed.
 func (t *Tree) importCommits(ctx context.Context, r *Repo) (head string, commits []string, err error) {
-	head, ids := t.readRefs()
+	head, ids, _ := t.readRefs()
 	known := newPathSet(append(slices.Clone(t.state.Known), r.filled("0")))
 	if ids = slices.DeleteFunc(ids, func(id string) bool { return known[id] }); len(ids) == 0 {
 		return head, nil, nil
@@ -63,8 +63,31 @@ func (t *Tree) importCommits(ctx context.Context, r *Repo) (head string, commits
 	return head, commits, copyMissing(filepath.Join(t.gitDir(), "lfs", "objects"), filepath.Join(r.Common, "lfs", "objects"))
 }
 
-// readRefs returns the id at the worker's HEAD, and every id in its refs and their logs.
-func (t *Tree) readRefs() (head string, ids []string) {
+// Bundle returns a commit with base's files whose parents are the given commits.
+func (r *Repo) Bundle(ctx context.Context, base Commit, commits []string) (string, error) {
+	bundle, err := r.commit(ctx, base.Tree, "Commits and stashes that a task made", commits...)
+	return bundle.ID, err
+}
+
+// leftAside returns those of the worker's commits that it did not drop, as by an
+// amend or a reset, and that are not in the history of head.
+func (t *Tree) leftAside(ctx context.Context, r *Repo, head string, commits []string) ([]string, error) {
+	_, _, left := t.readRefs()
+	left = slices.DeleteFunc(left, func(id string) bool { return id == head || !slices.Contains(commits, id) })
+	if len(left) == 0 {
+		return nil, nil
+	}
+	out, err := r.git.feed(ctx, strings.Join(left, "\n")+"\n", "rev-list", "--stdin", "--not", head, "--branches", "--remotes", "--tags")
+	outside := newPathSet(strings.Fields(out))
+	return slices.DeleteFunc(left, func(id string) bool { return !outside[id] }), err
+}
+
+// detachedAt matches a line of HEAD's log that leaves a commit on no branch.
+var detachedAt = regexp.MustCompile(`\tcheckout: moving from ([0-9a-f]{40,64}) to `)
+
+// readRefs returns the id at the worker's HEAD, every id in its refs and their
+// logs, and those among them that are on a ref, stashed, or were left detached.
+func (t *Tree) readRefs() (head string, ids, left []string) {
 	texts := map[string]string{}
 	for _, root := range []string{"HEAD", "packed-refs", "refs", "logs"} {
 		_ = filepath.WalkDir(filepath.Join(t.gitDir(), root), func(file string, d fs.DirEntry, err error) error {
@@ -76,6 +99,14 @@ func (t *Tree) readRefs() (head string, ids []string) {
 			return nil
 		})
 	}
+	for name, content := range texts {
+		if !strings.HasPrefix(name, "logs/") || name == "logs/refs/stash" {
+			left = append(left, objectID.FindAllString(content, -1)...)
+		}
+	}
+	for _, match := range detachedAt.FindAllStringSubmatch(texts["logs/HEAD"], -1) {
+		left = append(left, match[1])
+	}
 	head = texts["HEAD"]
 	if branch, symbolic := strings.CutPrefix(strings.TrimSpace(head), "ref: "); symbolic {
 		head = texts[branch]
@@ -86,5 +117,6 @@ func (t *Tree) readRefs() (head string, ids []string) {
 		}
 	}
 	slices.Sort(ids)
-	return objectID.FindString(head), slices.Compact(ids)
+	slices.Sort(left)
+	return objectID.FindString(head), slices.Compact(ids), slices.Compact(left)
 }

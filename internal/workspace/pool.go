@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"sync"
@@ -86,6 +87,11 @@ func (p *Pool) add(slot int, held lease) *Tree {
 	name := fmt.Sprintf("%s-%d", filepath.Base(held.Checkout), slot)
 	p.trees[slot] = &Tree{Slot: slot, Dir: filepath.Join(home, name), home: home, lease: held}
 	return p.trees[slot]
+}
+
+// SiblingPattern is a regular expression for the Dir of every worktree of a checkout, given one.
+func SiblingPattern(dir, checkout string) string {
+	return regexp.QuoteMeta(filepath.Dir(filepath.Dir(dir))) + `/\d+/` + regexp.QuoteMeta(filepath.Base(checkout)) + `-\d+`
 }
 
 // Acquire returns owner's worktree. If it has none, it gets the one with the

@@ -24,6 +24,10 @@ type Location struct {
 
 // Locate finds the checkout around dir. Its error says why there can be no isolated work there.
 func Locate(ctx context.Context, dir string, env []string) (Location, error) {
+	// Below an isolated task, dir may exist only in its worktree.
+	for !exists(dir) {
+		dir = filepath.Dir(dir)
+	}
 	g, err := newGit(dir, env)
 	if err != nil {
 		return Location{}, err
@@ -46,6 +50,11 @@ func Locate(ctx context.Context, dir string, env []string) (Location, error) {
 	if len(lines) != 4 {
 		return Location{}, fmt.Errorf("the path of the repository around %q has a line break in it", dir)
 	}
+	if dir != lines[0] {
+		if _, err := g.configured("core.fsmonitor=false").run(ctx, "check-ignore", "--quiet", "."); err == nil {
+			return Location{}, fmt.Errorf("the repository at %s ignores %s, so no edit there could land", lines[0], dir)
+		}
+	}
 	return Location{Top: lines[0], GitDir: lines[1], Common: lines[2], Format: lines[3]}, nil
 }
 
@@ -54,11 +63,17 @@ type Repo struct {
 	Location
 	// user has the user's own settings, and git has them neutralized.
 	user, git git
-	scratch   string
+	// home is Errand's, and is part of no snapshot even if it lies in the checkout.
+	home, scratch string
 }
 
-// Open returns the repository at a location. Its temporary files go in scratch.
-func Open(at Location, env []string, scratch string) (*Repo, error) {
+// Scratch is the folder in Errand's home that holds temporary files. It can be
+// removed while no Repo is in use.
+func Scratch(home string) string { return filepath.Join(home, "scratch") }
+
+// Open returns the repository at a location, for the Errand that has that home.
+func Open(at Location, env []string, home string) (*Repo, error) {
+	scratch := Scratch(home)
 	if _, err := os.Stat(at.GitDir); err != nil {
 		return nil, fmt.Errorf("the repository of %s is gone: %w", at.Top, err)
 	}
@@ -66,7 +81,7 @@ func Open(at Location, env []string, scratch string) (*Repo, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Repo{Location: at, user: g.with("GIT_DIR="+at.GitDir, "GIT_WORK_TREE="+at.Top), scratch: scratch}
+	r := &Repo{Location: at, user: g.with("GIT_DIR="+at.GitDir, "GIT_WORK_TREE="+at.Top), home: home, scratch: scratch}
 	r.git = r.user.with("GIT_INDEX_FILE=" + filepath.Join(scratch, "no-index"))
 	r.git.options = neutral
 	return r, os.MkdirAll(scratch, 0o700)
@@ -101,13 +116,26 @@ func (r *Repo) Head(ctx context.Context) (Head, error) {
 
 // Resolve returns the commit that a revision names, and whether there is one.
 func (r *Repo) Resolve(ctx context.Context, revision string) (Commit, bool, error) {
-	id, err := r.git.run(ctx, "rev-parse", "--quiet", "--verify", "--end-of-options", revision+"^{commit}")
-	if saidNo(err) {
+	return resolve(ctx, r.git, revision)
+}
+
+// Resolve is Repo.Resolve for a caller that needs nothing else.
+func (at Location) Resolve(ctx context.Context, env []string, revision string) (Commit, bool, error) {
+	g, err := newGit(at.Top, env)
+	if err != nil {
+		return Commit{}, false, err
+	}
+	return resolve(ctx, g, revision)
+}
+
+func resolve(ctx context.Context, g git, revision string) (Commit, bool, error) {
+	id, err := g.run(ctx, "rev-parse", "--quiet", "--verify", "--end-of-options", revision+"^{commit}")
+	if saidNo(err) || err == nil && objectID.FindString(id) != id {
 		return Commit{}, false, nil
 	} else if err != nil {
 		return Commit{}, false, err
 	}
-	tree, err := r.git.run(ctx, "rev-parse", id+"^{tree}")
+	tree, err := g.run(ctx, "rev-parse", id+"^{tree}")
 	return Commit{id, tree}, err == nil, err
 }
 

@@ -55,6 +55,9 @@ func (r *Repo) snapshot(ctx context.Context, target Target, also []string) (*Sna
 	scan := &scanner{repo: r, git: r.git.in(target.Dir, index), enter: func(folder string, submodule bool) bool {
 		return submodule && exists(filepath.Join(target.Dir, folder, ".git"))
 	}}
+	if own, inside := strings.CutPrefix(r.home, r.Top+"/"); inside {
+		scan.skip = pathSet{own: true}
+	}
 	source := filepath.Join(r.GitDir, "index")
 	if target.tree != nil {
 		scan, source = target.tree.scanner(r, index), target.tree.index()

@@ -227,23 +227,13 @@ func (s *Snapshot) writeOut(ctx context.Context, files []entry, dir string) erro
 
 // useExact gives each staged file that the merge took whole from work the bytes that it had there.
 func (s *Snapshot) useExact(ctx context.Context, l *Landing, work Work, merged string, news []entry) error {
-	if work.Exact == "" {
-		return nil
-	}
-	exact, err := s.repo.entries(ctx, work.Exact)
-	mixed, mixedErr := s.repo.changes(ctx, work.Result.Tree, merged)
-	if err := errors.Join(err, mixedErr); err != nil {
-		return err
-	}
-	skip := newPathSet(paths(mixed))
+	exact, err := s.repo.stillExact(ctx, work, merged)
 	for _, e := range exact {
-		if tracks(news, e.path) && !skip[e.path] {
-			if err := s.repo.writeBlob(ctx, e.id, l.staged(e.path)); err != nil {
-				return err
-			}
+		if err == nil && tracks(news, e.path) {
+			err = s.repo.writeBlob(ctx, e.id, l.staged(e.path))
 		}
 	}
-	return nil
+	return err
 }
 
 // carryOver keeps what git's conversion leaves out of the target's files, such as

@@ -161,4 +161,3 @@ func folderDigest(dir string) string {
 	}
 	return fmt.Sprintf("%x", sha256.Sum256(stamps))
 }
-

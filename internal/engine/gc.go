@@ -1,0 +1,194 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/errand/errand/task"
+)
+
+// GC removes the top-level tasks that ended long enough ago, with all below them,
+// their logs and their pins, and the worktrees that have been idle as long. A task
+// stays while it, or one below it, has work that has not landed. With Discard it
+// does nothing but give up the work of the named tasks.
+func (c *Caller) GC(ctx context.Context, req task.GCRequest) (task.GCReply, error) {
+	reply := task.GCReply{DryRun: req.DryRun, Discarded: []task.Task{}, Kept: []task.Task{}}
+	age := c.engine.retention()
+	switch seconds := req.OlderThanSeconds; {
+	case len(req.Discard) > 0 && seconds != nil:
+		return reply, task.Errorf(task.ErrInvalid, "give tasks to discard or an age, not both")
+	case len(req.Discard) > 0:
+		return reply, c.discard(ctx, req, &reply)
+	case c.Attempt != nil:
+		return reply, task.Errorf(task.ErrForbidden, "a task cannot remove other tasks. Do not try again")
+	case seconds != nil && *seconds < 0:
+		return reply, task.Errorf(task.ErrInvalid, "the age cannot be negative")
+	case seconds != nil:
+		age = time.Duration(min(*seconds, maxWaitSeconds) * float64(time.Second))
+	}
+	err := c.engine.sweep(ctx, time.Now().Add(-age), &reply)
+	return reply, err
+}
+
+// family returns a task and all below it.
+func family(reader Reader, r *Record) ([]*Record, error) {
+	if !r.hasChildren() {
+		return []*Record{r}, nil
+	}
+	below, err := reader.Tasks(Filter{Below: r.Path})
+	return append(below, r), err
+}
+
+func (c *Caller) discard(ctx context.Context, req task.GCRequest, reply *task.GCReply) error {
+	var all []*Record
+	err := c.engine.store.View(ctx, func(reader Reader) error {
+		for _, ref := range req.Discard {
+			r, err := c.findOther(reader, ref)
+			if err != nil {
+				return err
+			}
+			members, err := family(reader, r)
+			if err := cmp.Or(err, c.may("land_task"), c.mayLand(r)); err != nil {
+				return err
+			}
+			for _, member := range members {
+				if member.Stage != Done || c.engine.landingOf(member.Task.ID) != nil {
+					return task.Errorf(task.ErrConflict, "%s has not ended; wait for it, or cancel it first", member.Task.Name)
+				}
+			}
+			all = append(all, members...)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	for _, r := range all {
+		remains, err := c.engine.remains(ctx, r)
+		if err == nil && remains.Unlanded {
+			if reply.Discarded = append(reply.Discarded, r.Task.Row()); !req.DryRun {
+				err = c.engine.isolator.Discard(ctx, r.Task.ID)
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e *Engine) remains(ctx context.Context, r *Record) (Remains, error) {
+	if len(r.Trees) == 0 {
+		return Remains{}, nil
+	}
+	return e.isolator.Remains(ctx, r.Task.ID)
+}
+
+func (e *Engine) sweep(ctx context.Context, before time.Time, reply *task.GCReply) error {
+	var old []*Record
+	err := e.store.View(ctx, func(reader Reader) (err error) {
+		old, err = reader.Tasks(Filter{EndedBefore: before})
+		return err
+	})
+	for _, root := range old {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		err = errors.Join(err, e.sweepTree(ctx, root, before, reply))
+	}
+	if e.isolator == nil {
+		return err
+	}
+	count, bytes, pruneErr := e.isolator.Prune(before, reply.DryRun)
+	reply.Worktrees, reply.Bytes = count, reply.Bytes+bytes
+	return errors.Join(err, pruneErr)
+}
+
+func (e *Engine) sweepTree(ctx context.Context, root *Record, before time.Time, reply *task.GCReply) error {
+	var members []*Record
+	var old bool
+	look := func(reader Reader) error {
+		r, err := first(reader, Filter{ID: root.Task.ID})
+		if old = false; r == nil {
+			return err
+		}
+		members, err = family(reader, r)
+		old = err == nil && !slices.ContainsFunc(members, func(member *Record) bool {
+			return member.Stage != Done || !member.Task.FinishedAt.Before(before) || e.landingOf(member.Task.ID) != nil
+		})
+		return err
+	}
+	if err := e.store.View(ctx, look); !old {
+		return err
+	}
+	var removals []func(context.Context) error
+	for _, member := range members {
+		switch remains, err := e.remains(ctx, member); {
+		case err != nil:
+			return err
+		case remains.Unlanded:
+			reply.Kept, old = append(reply.Kept, member.Task.Row()), false
+		case remains.Remove != nil:
+			removals = append(removals, remains.Remove)
+		}
+	}
+	var err error
+	if old && !reply.DryRun {
+		// A message may have started a new turn meanwhile.
+		err = e.update(ctx, func(t *txn) error {
+			err := look(t)
+			if old {
+				t.DeleteTree(root.Task.ID)
+			}
+			return err
+		})
+	}
+	if !old || err != nil {
+		return err
+	}
+	for _, member := range members {
+		reply.Tasks, reply.Bytes = reply.Tasks+1, reply.Bytes+e.logs.Size(member.Task.ID)
+		removals = append(removals, func(context.Context) error { return e.logs.Remove(member.Task.ID) })
+	}
+	for _, remove := range removals {
+		if !reply.DryRun {
+			err = errors.Join(err, remove(context.WithoutCancel(ctx)))
+		}
+	}
+	return err
+}
+
+// retentionStep is how long a task may outstay limits.retention_days. It lets one
+// sweep take many.
+const retentionStep = time.Hour
+
+// retain sweeps at the start, and then sleeps until the next task is due.
+func (e *Engine) retain() {
+	for {
+		age := e.retention()
+		cutoff := time.Now().Add(-age)
+		err := e.sweep(e.life, cutoff, &task.GCReply{})
+		// Nothing that ends from now on is due before a whole period has passed.
+		wait := min(age, 24*time.Hour)
+		err = errors.Join(err, e.store.View(e.life, func(reader Reader) error {
+			soon, err := reader.Tasks(Filter{EndedBefore: cutoff.Add(wait)})
+			for _, r := range soon {
+				if r.Task.FinishedAt.After(cutoff) {
+					wait = min(wait, r.Task.FinishedAt.Sub(cutoff))
+				}
+			}
+			return err
+		}))
+		if err != nil && e.running() {
+			e.log.Error("remove old tasks", "error", err)
+		}
+		select {
+		case <-time.After(wait + retentionStep):
+		case <-e.life.Done():
+			return
+		}
+	}
+}

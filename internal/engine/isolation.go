@@ -1,0 +1,193 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/errand/errand/internal/config"
+	"github.com/errand/errand/internal/proc"
+	"github.com/errand/errand/task"
+)
+
+// Isolator gives tasks worktrees, and lands their work. Package isolate has it.
+type Isolator interface {
+	// Start settles what a crash left, before any task resumes.
+	Start(ctx context.Context, e *Engine) error
+	// Run runs a worker for a task that is isolated, or is below one that is.
+	Run(ctx context.Context, a *Attempt, inner Worker) (Outcome, error)
+	// Land lands, or takes back, the work of a's task. An error is a refusal; a
+	// landing that fails shows in the task's changes.
+	Land(ctx context.Context, a *Attempt, req task.LandRequest) error
+	Diff(ctx context.Context, id string, env config.Env, binary bool, w io.Writer) error
+	Path(ctx context.Context, id string, env config.Env) (string, error)
+	// Remains describes what a task has outside the store.
+	Remains(ctx context.Context, id string) (Remains, error)
+	// Discard gives up a task's unlanded work.
+	Discard(ctx context.Context, id string) error
+	// Prune removes the worktrees that have been idle since before a time.
+	Prune(before time.Time, dryRun bool) (count int, bytes int64, err error)
+}
+
+// Remains is what an isolated task has outside the store.
+type Remains struct {
+	// Unlanded is true if it includes work that exists nowhere else.
+	Unlanded bool
+	// Remove deletes it all, and needs nothing from the store.
+	Remove func(context.Context) error
+}
+
+const (
+	isolationAttachment = "isolation"
+	filesAttachment     = "files"
+	// recordedFiles is how many changed files a record lists. An attachment has them all.
+	recordedFiles = 200
+)
+
+// Isolated is what the Isolator stores at once.
+type Isolated struct {
+	// State is the Isolator's own.
+	State   any
+	Changes *task.Changes
+	// Tell is a message from Errand, which an agent reads at its next step or Run.
+	Tell     string
+	Warnings []string
+}
+
+// LoadIsolated decodes a task's isolation state, if it has one, and returns the task.
+func (e *Engine) LoadIsolated(ctx context.Context, id string, state any) (shown task.Task, err error) {
+	err = e.store.View(context.WithoutCancel(ctx), func(reader Reader) error {
+		r, err := load(reader, id)
+		if err != nil {
+			return err
+		}
+		if shown, err = r.Task, e.completeChanges(reader, &r.Task); err == nil {
+			shown.Changes = r.Task.Changes
+			_, err = attachment(reader, id, isolationAttachment, state)
+		}
+		return err
+	})
+	return shown, err
+}
+
+// SaveIsolated stores a task's isolation state, whether or not it is running. The
+// Isolator sees to it that a task's state has one writer at a time.
+func (e *Engine) SaveIsolated(ctx context.Context, id string, next Isolated) error {
+	return e.update(context.WithoutCancel(ctx), func(t *txn) error {
+		r, err := load(t, id)
+		if err != nil {
+			return err
+		}
+		if changes := next.Changes; changes != nil {
+			before, short := r.Task.Changes, *changes
+			if len(short.Files) >= recordedFiles {
+				short.Files, err = short.Files[:recordedFiles], t.attach(id, filesAttachment, short.Files)
+			}
+			short.Conflicts, short.Landing = short.Conflicts[:min(len(short.Conflicts), recordedFiles)], false
+			if r.Task.Changes = &short; before != nil && before.State != short.State {
+				t.emit(r, task.EventChanges)
+			}
+		}
+		for _, warning := range next.Warnings {
+			if !slices.Contains(r.Task.Warnings, warning) {
+				r.Task.Warnings = append(slices.Clip(r.Task.Warnings), warning)
+			}
+		}
+		if next.Tell != "" {
+			t.tell(r, next.Tell)
+		}
+		t.save(r)
+		return cmp.Or(err, t.attach(id, isolationAttachment, next.State))
+	})
+}
+
+// tell leaves an agent a message from Errand itself.
+func (t *txn) tell(r *Record, words string) {
+	t.PutMessage(Message{TaskID: r.Task.ID, Sender: r.Recipient, Message: task.Message{
+		ID: newID("msg"), Role: task.FromErrand, Text: words, Delivery: task.Pending, Turn: r.Task.Turn, CreatedAt: t.now,
+	}})
+	t.emit(r, task.EventMessage)
+	t.wake(r.Task.ID)
+}
+
+// completeChanges adds to a task's changes what its record leaves out.
+func (e *Engine) completeChanges(reader Reader, shown *task.Task) (err error) {
+	if shown.Changes == nil {
+		return nil
+	}
+	changes := *shown.Changes
+	if len(changes.Files) == recordedFiles {
+		changes.Files = nil
+		_, err = attachment(reader, shown.ID, filesAttachment, &changes.Files)
+	}
+	changes.Landing, shown.Changes = e.landingOf(shown.ID) != nil, &changes
+	return err
+}
+
+// IsolatedAbove lists the isolated tasks above this one, the nearest first.
+func (a *Attempt) IsolatedAbove() []string {
+	above := slices.DeleteFunc(slices.Clone(a.first.Trees), func(id string) bool { return id == a.ID() })
+	slices.Reverse(above)
+	return above
+}
+
+// CutOff reports whether the daemon is stopping. The task then stays as it is,
+// for another worker to continue.
+func (a *Attempt) CutOff() bool { return !a.engine.running() }
+
+// AwaitBelow parks the task while wait waits for tasks below it. If stop is true
+// they are canceled first.
+func (a *Attempt) AwaitBelow(ctx context.Context, stop bool, wait func() error) error {
+	if !stop {
+		return a.park(ctx, Park{Reason: ForTasks, Detail: "waiting for the tasks in its worktree"}, wait)
+	}
+	err := a.update(ctx, func(t *txn, r *Record) error {
+		_, err := t.cancelBelow(r)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return wait()
+}
+
+// Check runs one of the project's own commands, such as setup or verify, in a
+// place, and copies what it prints to output. It may write the whole
+// worktree, and starts no task: that would have to wait for it.
+func (a *Attempt) Check(ctx context.Context, place Place, command string, output io.Writer) (exit proc.Exit, err error) {
+	access := task.AccessWrite
+	if a.Plan.Spec.Access == task.AccessFull {
+		access = task.AccessFull
+	}
+	a.checking.Store(true)
+	defer a.checking.Store(false)
+	supervisor, err := a.Supervise(ctx, access, place.Worktree)
+	if err != nil {
+		return exit, err
+	}
+	defer func() { err = cmp.Or(err, supervisor.Close()) }()
+	return supervisor.Run(ctx, proc.Command{Args: proc.Shell(command), Dir: place.Dir, Env: a.envAt(place)}, nil, output)
+}
+
+// warnOfRival tells a new writer of another that is at work on the same files.
+func (t *txn) warnOfRival(r *Record) {
+	if !r.Rules.Writes || r.Rules.Isolated {
+		return
+	}
+	e := t.engine
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, attempt := range e.attempts {
+		other := &attempt.first
+		if other.Rules.Writes && slices.Equal(other.Trees, r.Trees) && overlap(other.Task.Cwd, r.Task.Cwd) && !slices.Contains(r.ancestors(), other.Task.ID) {
+			r.Task.Warnings = append(slices.Clip(r.Task.Warnings), other.Task.Name+" may be writing in this directory too; isolated (--isolated) gives each task a copy of its own")
+			return
+		}
+	}
+}
+
+func overlap(a, b string) bool {
+	return slices.Contains(config.Levels("/", a), b) || slices.Contains(config.Levels("/", b), a)
+}

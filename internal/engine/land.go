@@ -1,0 +1,285 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/errand/errand/task"
+)
+
+// landing is a landing or an undo that somebody asked for. It is no turn of the
+// task, and outlasts the call that began it.
+type landing struct {
+	// attempt runs its commands. It can store nothing, and neither can they.
+	attempt *Attempt
+	// recipient gets a notice at the end, if it is not empty.
+	recipient string
+	done      chan struct{}
+	refusal   error
+}
+
+// noEpoch is that of an attempt that no record has.
+const noEpoch = -1
+
+// Land lands a finished task's held work through its gate, or takes its landing
+// back. The task's changes say how it went, or that it is still under way.
+func (c *Caller) Land(ctx context.Context, req task.LandRequest) (reply task.Reply, err error) {
+	if err := c.may("land_task"); err != nil {
+		return reply, err
+	}
+	var outOfPatience <-chan time.Time
+	if seconds := req.TimeoutSeconds; seconds != nil {
+		outOfPatience = time.After(time.Duration(min(*seconds, maxWaitSeconds) * float64(time.Second)))
+	}
+	l, err := c.beginLanding(ctx, req, c.address())
+	if err != nil {
+		return reply, err
+	}
+	select {
+	case <-l.done:
+		if l.refusal != nil {
+			return reply, l.refusal
+		}
+	case <-outOfPatience:
+	case <-ctx.Done():
+		return reply, context.Cause(ctx)
+	}
+	err = c.engine.store.View(ctx, func(reader Reader) error {
+		r, err := load(reader, l.attempt.ID())
+		if err == nil {
+			reply.Task, err = c.engine.view(reader, r, r.Task.Turn)
+		}
+		if err != nil || reply.Task.Changes.Landing {
+			return err
+		}
+		return c.carry(reader, &reply.Task)
+	})
+	return reply, err
+}
+
+// LandBelow is Land for a worker that decides for the tasks below it, as a group
+// or a team does. It waits to the end, sends no notice, and also takes a task in
+// mid-turn: what that has written so far lands, and it works on undisturbed.
+func (a *Attempt) LandBelow(ctx context.Context, req task.LandRequest) (task.Changes, error) {
+	l, err := a.Caller().beginLanding(ctx, req, "")
+	if err != nil {
+		return task.Changes{}, err
+	}
+	defer context.AfterFunc(ctx, func() { l.attempt.cancel(context.Cause(ctx)) })()
+	<-l.done
+	shown, err := a.engine.LoadIsolated(ctx, l.attempt.ID(), new(any))
+	if err := cmp.Or(l.refusal, err, context.Cause(ctx)); err != nil {
+		return task.Changes{}, err
+	}
+	return *shown.Changes, nil
+}
+
+func (c *Caller) beginLanding(ctx context.Context, req task.LandRequest, recipient string) (*landing, error) {
+	if req.Undo && req.Branch != "" {
+		return nil, task.Errorf(task.ErrInvalid, "give branch or undo, not both")
+	}
+	e := c.engine
+	var r Record
+	err := c.update(ctx, func(t *txn, _ *Record) error {
+		found, err := c.findOther(t, req.Task)
+		if err == nil {
+			r = *found
+		}
+		return err
+	})
+	if err = cmp.Or(err, c.mayLand(&r), requireChanges(&r)); err != nil {
+		return nil, err
+	}
+	if r.Stage != Done && recipient != "" {
+		return nil, task.Errorf(task.ErrConflict, "%s is %s; wait for it, or cancel it first", r.Task.Name, r.Task.State)
+	}
+	r.Epoch, r.Elapsed = noEpoch, 0
+	a := newAttempt(e, &r)
+	a.latest, a.Env = r, c.asking().Env
+	l := &landing{attempt: a, recipient: recipient, done: make(chan struct{})}
+
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	switch {
+	case !e.running():
+		return nil, task.Errorf(task.ErrUnavailable, "%v", errShutdown)
+	case e.landings[r.Task.ID] != nil:
+		return nil, task.Errorf(task.ErrConflict, "a landing of %s is under way; wait for the task, or cancel it", r.Task.Name)
+	}
+	e.landings[r.Task.ID] = l
+	e.wg.Go(func() { l.run(req) })
+	return l, nil
+}
+
+// mayLand refuses a caller that could not have made the task's changes unasked.
+func (c *Caller) mayLand(r *Record) error {
+	ceiling, err := c.engine.planner.Ceiling(c.asking())
+	if err == nil && (task.AccessWrite.Exceeds(ceiling) || r.Task.Access.Exceeds(ceiling)) {
+		return task.Errorf(task.ErrForbidden, "a caller with %s access may not decide on the work of %s. Do not try again", ceiling, r.Task.Name)
+	}
+	return err
+}
+
+func requireChanges(r *Record) error {
+	switch {
+	case r.Task.Changes != nil:
+		return nil
+	case r.Rules.Isolated:
+		return task.Errorf(task.ErrConflict, "%s has not worked in a worktree yet", r.Task.Name)
+	}
+	return task.Errorf(task.ErrConflict, "%s is not isolated, so it has no changes of its own", r.Task.Name)
+}
+
+func (l *landing) run(req task.LandRequest) {
+	a := l.attempt
+	e, id := a.engine, a.ID()
+	defer a.cancel(nil)
+	// The marker makes the next start send the notice, if this daemon cannot.
+	marker := filepath.Join(e.askedLandings(), id)
+	_, err := a.Load(a.ctx, planAttachment, &a.Plan)
+	if err == nil && l.recipient != "" {
+		err = errors.Join(os.MkdirAll(e.askedLandings(), 0o700), os.WriteFile(marker, []byte(l.recipient), 0o600))
+	}
+	if err == nil {
+		a.timeout.run(true)
+		err = e.isolator.Land(a.ctx, a, req)
+		a.timeout.run(false)
+	}
+	l.refusal = err
+	_ = a.Log.Close() // the changes have the end of what was logged
+	over := func() {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		if e.landings[id] == l {
+			delete(e.landings, id)
+		}
+	}
+	if l.refusal != nil || l.recipient == "" || e.noticeLanding(id, l.recipient, over) == nil {
+		_ = os.Remove(marker) // at worst the notice is repeated
+	}
+	over()
+	close(l.done)
+	e.hub.Wake(id, l.recipient)
+}
+
+func (e *Engine) askedLandings() string { return filepath.Join(e.home, "asked-landings") }
+
+// noticeLanding tells a recipient to look at a task's changes again.
+func (e *Engine) noticeLanding(id, recipient string, committed func()) error {
+	return e.update(context.WithoutCancel(e.life), func(t *txn) error {
+		r, err := load(t, id)
+		if err == nil {
+			recipient, err = t.listener(recipient)
+		}
+		if err != nil {
+			return err
+		}
+		unread, err := t.Notices(NoticeFilter{Recipient: recipient, TaskID: id, Kind: NoticeEnding})
+		for _, notice := range unread {
+			if notice.Turn == r.Task.Turn {
+				t.DeleteNotices(NoticeFilter{ID: notice.ID})
+			}
+		}
+		t.PutNotice(Notice{ID: newID("notice"), Recipient: recipient, Kind: NoticeEnding, TaskID: id, Turn: r.Task.Turn})
+		t.wake(recipient)
+		t.AfterCommit(committed)
+		return err
+	})
+}
+
+// recoverLandings finishes or takes back each landing that a crash cut off, and
+// tells whoever had asked for one.
+func (e *Engine) recoverLandings(ctx context.Context) error {
+	if e.isolator == nil {
+		return nil
+	}
+	if err := e.isolator.Start(ctx, e); err != nil {
+		return fmt.Errorf("recover landings: %w", err)
+	}
+	markers, _ := os.ReadDir(e.askedLandings()) // missing until the first
+	for _, marker := range markers {
+		file := filepath.Join(e.askedLandings(), marker.Name())
+		recipient, err := os.ReadFile(file)
+		if err == nil {
+			err = e.noticeLanding(marker.Name(), string(recipient), func() {})
+		}
+		if err != nil && !task.IsKind(err, task.ErrNotFound) {
+			return err
+		}
+		if err := os.Remove(file); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e *Engine) landingOf(id string) *landing {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.landings[id]
+}
+
+// landsFor reports whether a landing is under way whose notice is for recipient.
+func (e *Engine) landsFor(recipient string) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, l := range e.landings {
+		if l.recipient == recipient {
+			return true
+		}
+	}
+	return false
+}
+
+// cancelLanding stops a task's landing, if one is under way, and waits for that.
+func (e *Engine) cancelLanding(ctx context.Context, id string) bool {
+	l := e.landingOf(id)
+	if l == nil {
+		return false
+	}
+	l.attempt.cancel(errCanceled)
+	select {
+	case <-l.done:
+	case <-ctx.Done():
+	}
+	return true
+}
+
+// Path returns the worktree of a task that is running or has unlanded work.
+func (c *Caller) Path(ctx context.Context, req task.PathRequest) (reply task.PathReply, err error) {
+	r, err := c.lookUp(ctx, req.Task)
+	if err != nil {
+		return reply, err
+	}
+	if err := cmp.Or(c.may("get_task"), requireChanges(r)); err != nil {
+		return reply, err
+	}
+	reply.Path, err = c.engine.isolator.Path(ctx, r.Task.ID, c.asking().Env)
+	return reply, err
+}
+
+func (c *Caller) readDiff(ctx context.Context, r *Record, req task.ReadRequest, w io.Writer) error {
+	if err := requireChanges(r); err != nil {
+		return err
+	}
+	return c.engine.isolator.Diff(ctx, r.Task.ID, c.asking().Env, req.Part == task.PartPatch, &skipper{w, req.Offset})
+}
+
+// skipper drops the first bytes that are written to it.
+type skipper struct {
+	to   io.Writer
+	left int64
+}
+
+func (s *skipper) Write(p []byte) (int, error) {
+	skipped := min(s.left, int64(len(p)))
+	s.left -= skipped
+	n, err := s.to.Write(p[skipped:])
+	return int(skipped) + n, err
+}

@@ -1,0 +1,100 @@
+package isolate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/errand/errand/internal/text"
+	"github.com/errand/errand/internal/workspace"
+	"github.com/errand/errand/task"
+)
+
+// begin prepares the worktree for a turn or a try.
+func (r *runner) begin(ctx context.Context) error {
+	a := r.attempt
+	if err := r.adoptSettings(ctx); err != nil {
+		return err
+	}
+	if r.Phase != pinned && r.tree() != nil {
+		if err := r.collect(ctx); err != nil && !errors.Is(err, workspace.ErrGone) {
+			return fmt.Errorf("the edits in %s could not be recorded: %w", r.tree().Dir, err)
+		}
+	}
+	carried, undone := r.Carried, r.changes.State == task.ChangesUndone
+	if r.Latest.Turn != a.Task().Turn || r.task.Kind == task.KindGroup {
+		carried = r.pending()
+	}
+	first := r.Latest.Turn == 0
+	r.Phase, r.Carried, r.Latest = pinned, carried, run{Turn: a.Task().Turn, Try: a.Try()}
+	if r.tree() != nil {
+		// From here on the worktree may hold anything.
+		if err := r.save(ctx); err != nil {
+			return err
+		}
+	}
+	conflicts, err := r.rebase(ctx, carried, false)
+	if err != nil {
+		return err
+	}
+	if r.task.Kind == task.KindAgent && len(conflicts.Conflicts) > 0 {
+		r.tell = resolveRequest(conflicts)
+	} else if r.task.Kind == task.KindAgent && undone && !a.FromPrompt() {
+		r.tell = "Your earlier edits were undone, and are no longer in the files."
+	}
+	if first && r.repo.Mirrored(ctx) {
+		r.warnings = append(r.warnings, "a remote is a mirror, so git push would publish refs/errand, which hold uncommitted work")
+	}
+	return r.ready(ctx)
+}
+
+// adoptSettings decides how the task is isolated this turn, and opens its repository.
+func (r *runner) adoptSettings(ctx context.Context) error {
+	found, err := r.findTarget(ctx, r.attempt)
+	found.release()
+	if err != nil {
+		return err
+	}
+	if own := r.attempt.Plan.Isolation; own != nil {
+		r.Settings = *own
+	} else if len(found.passed) > 0 {
+		r.Settings = found.passed[0].Settings
+	}
+	for _, above := range found.passed {
+		r.Settings.Repo = above.Settings.Repo
+		if above.Branch == "" && above.pending().Empty() {
+			continue
+		}
+		// The task goes on from work that is not in its target, and so cannot land there by itself.
+		if !slices.Contains(r.Needs, above.task.ID) {
+			r.Needs = append(r.Needs, above.task.ID)
+		}
+		if r.Settings.Land == task.LandAuto {
+			r.Settings.Land = task.LandManual
+		}
+	}
+	if found.host != nil {
+		r.Settings.Repo = found.host.Settings.Repo // the task may be in one of its submodules
+	}
+	r.repo, err = workspace.Open(r.Settings.Repo, r.env, r.home)
+	return err
+}
+
+// ready shows the work in the worktree, runs setup, and hands over to the worker.
+func (r *runner) ready(ctx context.Context) error {
+	slot := r.Slot
+	tree, err := r.show(ctx, r.task.ID, r.Work)
+	if err == nil {
+		if slot != 0 && slot != r.Slot && r.task.Kind == task.KindAgent && !r.attempt.FromPrompt() {
+			r.tell = text.Paragraphs("Your copy of the project is now at "+tree.Dir+". Do not use its old path.", r.tell)
+		}
+		err = r.setUp(ctx, tree)
+	}
+	if err != nil {
+		r.tell = ""
+		return err
+	}
+	r.Phase = working
+	return r.save(ctx)
+}

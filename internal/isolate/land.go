@@ -1,0 +1,293 @@
+package isolate
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/errand/errand/internal/workspace"
+	"github.com/errand/errand/task"
+)
+
+// maxMerges bounds how often a landing starts again because its files were being edited.
+const maxMerges = 5
+
+// obstacle is why work cannot land. Nothing was changed.
+type obstacle struct {
+	state     task.ChangeState
+	reason    string
+	conflicts []string
+	// repair is what to tell an agent, if it could remove the obstacle.
+	repair string
+}
+
+func (o *obstacle) Error() string { return o.reason }
+
+func held(format string, args ...any) *obstacle {
+	return &obstacle{state: task.ChangesHeld, reason: fmt.Sprintf(format, args...)}
+}
+
+func conflict(files []string, reason string) *obstacle {
+	return &obstacle{
+		state: task.ChangesConflict, reason: reason, conflicts: files,
+		repair: "Your edits could not be merged: " + reason + ". Change them so that they can be, and finish.",
+	}
+}
+
+// refuse records an obstacle, and returns the failure that says what to do about it.
+func (j *job) refuse(o *obstacle) *task.Error {
+	j.mark(o.state)
+	j.changes.Reason, j.changes.Conflicts = o.reason, o.conflicts
+	kind, id := task.ErrMergeConflict, j.task.ID
+	next := fmt.Sprintf("`errand diff %s` shows it, and `errand land %[1]s` lands it", id)
+	switch o.state {
+	case task.ChangesConflict:
+		next = fmt.Sprintf("make the two sides agree, there or in the checkout, and run `errand land %s`; or add `--branch NAME` to that", id)
+	case task.ChangesRejected:
+		kind, next = task.ErrVerifyFailed, fmt.Sprintf("mend it there and run `errand land %s`, or add `--no-verify` to that", id)
+		j.changes.Verified = false
+	}
+	if j.pending().Empty() {
+		return task.Errorf(kind, "%s\nThe task changed no file.", o.reason)
+	}
+	return task.Errorf(kind, "%s\nNothing has landed. The work is at %s, and in the worktree that `errand path %s` prints; %s.", o.reason, j.changes.Ref, id, next)
+}
+
+// checkResolved refuses work that still has the conflicts that a repair was to resolve.
+func (j *job) checkResolved(ctx context.Context, work workspace.Work) error {
+	if j.Marked == "" {
+		return nil
+	}
+	if work.Result.Tree == j.Marked && j.Phase == pinned {
+		// Nothing was touched. Some conflicts leave no marker, so the work goes back to what it was.
+		merged, err := j.repo.Merge(ctx, j.Unmarked, work.Base.Tree)
+		if err != nil {
+			return err
+		}
+		j.Work, j.Marked = j.Unmarked, ""
+		if err := cmp.Or(j.repo.Pin(ctx, j.task.ID, j.pinName(), j.Work.Result.ID), j.describe(ctx, nil)); err != nil {
+			return err
+		}
+		return conflict(merged.Conflicts, "its edits conflict with changes made meanwhile in "+listed(merged.Conflicts))
+	}
+	marked, err := j.repo.Unresolved(ctx, work)
+	if err != nil || len(marked) == 0 {
+		return err
+	}
+	return conflict(marked, "conflict markers are left in "+listed(marked))
+}
+
+// verify runs the gate on the files of a commit, unless they have passed it. It
+// uses the task's worktree, or a spare one if a worker has that.
+func (j *job) verify(ctx context.Context, files workspace.Commit) error {
+	command := j.Settings.Verify
+	if command == "" {
+		return nil
+	}
+	if j.Passed != files.Tree {
+		failure, err := j.runGate(ctx, files)
+		if err != nil {
+			return err
+		}
+		if failure != "" {
+			return &obstacle{state: task.ChangesRejected, reason: failure, repair: "Your edits were not accepted. " + failure +
+				"\n\nYour files now hold the project as it stands, with your edits on top. Make that command pass, and finish."}
+		}
+		j.Passed = files.Tree
+	}
+	j.changes.Verified = true
+	return nil
+}
+
+func (j *job) runGate(ctx context.Context, files workspace.Commit) (failure string, err error) {
+	owner, tree := j.task.ID, j.tree()
+	if j.Phase == working {
+		owner, tree = owner+spare, nil
+		defer func() {
+			if tree != nil {
+				j.tearDown(ctx, tree)
+			}
+			j.report(j.pool.Release(owner))
+		}()
+	} else if j.Phase == resting {
+		j.Phase = pinned
+		if err := j.save(ctx); err != nil {
+			return "", err
+		}
+	}
+	if tree == nil || j.showing != files.Tree {
+		work := workspace.Work{Base: files, Result: files}
+		if files.Tree == j.Work.Result.Tree {
+			work = j.Work
+		}
+		if tree, err = j.show(ctx, owner, work); err != nil {
+			return "", err
+		}
+	}
+	j.gated = owner == j.task.ID
+	if err := j.setUp(ctx, tree); err != nil {
+		return "", err
+	}
+	return j.check(ctx, tree, "verify", j.Settings.Verify, j.Settings.VerifyDir)
+}
+
+// request is one landing in a target.
+type request struct {
+	work   workspace.Work
+	verify bool
+	// unasked is true at the end of a turn, when nobody has looked at the target.
+	unasked bool
+	undo    bool
+}
+
+// landed is the note in a landing's intent: what to store once it has happened.
+type landed struct {
+	State   state
+	Changes task.Changes
+}
+
+// landInTarget merges work into the target, one landing at a time, all or nothing.
+func (j *job) landInTarget(ctx context.Context, req request) error {
+	found, err := j.findTarget(ctx, j.attempt)
+	defer found.release()
+	if err != nil {
+		return err
+	}
+	if req.unasked && found.id() != j.Target && !req.work.Empty() {
+		return held("the task above it, whose worktree it started from, has ended")
+	}
+	into := found.in(j.repo)
+	release, err := j.gates.own(ctx, into.Dir)
+	if err != nil {
+		return err
+	}
+	defer release()
+	files, err := j.repo.Files(ctx, req.work)
+	if err != nil {
+		return err
+	}
+	verified := ""
+	for range maxMerges {
+		if err = j.mergeOnce(ctx, req, found, files, &verified); !errors.Is(err, workspace.ErrMoved) {
+			break
+		}
+	}
+	if blocked, ok := errors.AsType[*workspace.BlockedError](err); ok {
+		return conflict(blocked.Paths, blocked.Reason+": "+listed(blocked.Paths))
+	} else if errors.Is(err, workspace.ErrMoved) {
+		return held("%v", err)
+	}
+	if host := found.host; err == nil && host != nil && host.Phase == resting {
+		host.repo = j.repo
+		j.report(host.refreshLocked(context.WithoutCancel(ctx)))
+	}
+	return err
+}
+
+// mergeOnce lands work on the target as it is now. After it has run the gate, it
+// returns ErrMoved and sets verified: the target may have changed meanwhile.
+func (j *job) mergeOnce(ctx context.Context, req request, found target, files []string, verified *string) error {
+	if found.host == nil && !req.work.Empty() {
+		if err := j.checkCheckout(ctx, req.unasked); err != nil {
+			return err
+		}
+	}
+	now, err := j.repo.Snapshot(ctx, found.in(j.repo), files)
+	if err != nil {
+		return err
+	}
+	defer now.Close()
+	merged, err := j.repo.Merge(ctx, req.work, now.Tree)
+	if err != nil {
+		return err
+	}
+	if len(merged.Conflicts) > 0 {
+		return conflict(merged.Conflicts, "its edits conflict with changes made meanwhile in "+listed(merged.Conflicts))
+	}
+	if req.verify && j.Settings.Verify != "" && *verified == "" {
+		both, err := j.repo.Extend(ctx, j.Work.Result, merged.Tree, "The task's work, merged")
+		if err == nil && both != j.Work.Result {
+			err = j.repo.Pin(ctx, j.task.ID, "", both.ID)
+		}
+		known := j.Passed == merged.Tree
+		if err := cmp.Or(err, j.verify(ctx, both)); err != nil {
+			return err
+		}
+		if *verified = merged.Tree; !known && !req.work.Empty() {
+			return workspace.ErrMoved
+		}
+	}
+	if req.work.Empty() {
+		return nil
+	}
+	landing, err := now.Stage(ctx, req.work, merged.Tree, j.task.ID, j.journal())
+	if err != nil {
+		return err
+	}
+	return j.apply(ctx, req, landing, *verified != "" && *verified != merged.Tree)
+}
+
+// checkCheckout holds work while the checkout is not as the work expects.
+func (j *job) checkCheckout(ctx context.Context, unasked bool) error {
+	if busy := j.repo.Busy(); busy != "" {
+		return held("a %s is in progress in the checkout", busy)
+	}
+	if !unasked {
+		return nil
+	}
+	if j.Unsound != "" {
+		return held("%s", j.Unsound)
+	}
+	head, err := j.repo.Head(ctx)
+	if err == nil && head.Branch != j.OnBranch {
+		name := func(branch string) string {
+			return cmp.Or(strings.TrimPrefix(branch, "refs/heads/"), "a detached HEAD")
+		}
+		return held("the checkout has moved from %s to %s", name(j.OnBranch), name(head.Branch))
+	}
+	return err
+}
+
+// apply carries a staged landing out and records it. A crash between the two is made good by Start.
+func (j *job) apply(ctx context.Context, req request, landing *workspace.Landing, editedSinceGate bool) error {
+	after := *j
+	if req.undo {
+		after.mark(task.ChangesUndone)
+		after.Undo = workspace.Work{}
+	} else {
+		after.mark(task.ChangesLanded)
+		after.Done, after.Landed, after.Undo, after.Marked = j.Work.Result, req.work, landing.Undo, ""
+		after.Latest.Settled = after.Latest.Settled || req.unasked
+	}
+	if editedSinceGate {
+		after.warnings = append(after.warnings, "the files were edited while verify ran; it landed on top of those edits, and was not verified again")
+	}
+	if len(landing.Altered) > 0 && !req.undo {
+		after.warnings = append(after.warnings, "git's line ending or filter settings rewrote other bytes of "+listed(landing.Altered)+"; `errand undo` restores them")
+	}
+	release, err := j.files.own(ctx, landing.Dir)
+	defer release()
+	if err = cmp.Or(err, context.Cause(ctx)); err == nil {
+		landing.Note, err = json.Marshal(landed{after.state, after.changes})
+	}
+	if err == nil {
+		err = landing.Apply()
+	}
+	release()
+	if _, stuck := errors.AsType[*workspace.StuckError](err); stuck {
+		return err
+	} else if err != nil {
+		return errors.Join(err, landing.Close())
+	}
+	*j = after
+	// If this cannot be stored now, the intent stays, and the next start stores it.
+	if err := j.save(ctx); err != nil {
+		j.report(err)
+		return nil
+	}
+	j.report(landing.Close())
+	return nil
+}

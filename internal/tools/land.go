@@ -1,0 +1,37 @@
+package tools
+
+import (
+	"context"
+
+	"github.com/errand/errand/task"
+)
+
+type landArgs struct {
+	Task   string `json:"task_id" required:"true"`
+	Branch string `json:"branch" doc:"Commit to this new branch instead."`
+	Undo   bool   `json:"undo" doc:"Take its landing back."`
+	Origin
+}
+
+func landTask(ctx context.Context, call Call, args landArgs) (Reply, error) {
+	if args.Task == "" {
+		return Reply{}, missing("task_id")
+	}
+	landed, err := call.Backend.Land(ctx, task.LandRequest{Task: args.Task, Branch: args.Branch, Undo: args.Undo, TimeoutSeconds: call.waitLimit()})
+	if err != nil {
+		return Reply{}, err
+	}
+	type landReply struct {
+		Task task.Task `json:"task"`
+		notes
+	}
+	t, next := landed.Task, ""
+	if changes := t.Changes; changes != nil && changes.Landing {
+		next = "The landing goes on. wait_task gives its end."
+	} else if changes != nil && changes.Reason != "" {
+		next = "Nothing changed: see changes.reason. message_task has an agent mend its work."
+	}
+	reply, err := fit(func(c *cutter) any { return landReply{whole(c, t), c.notes(next, pagingAdvice(c))} })
+	reply.Receipt.Delivered = noticesOf(t)
+	return reply, err
+}

@@ -1,0 +1,99 @@
+package task
+
+// Land says what becomes of an isolated task's edits when it succeeds.
+type Land string
+
+// The values of Spec.Land.
+const (
+	LandAuto   Land = "auto"   // they are merged into the target
+	LandManual Land = "manual" // they are verified and held
+	LandBranch Land = "branch" // they are committed to errand/<name>
+)
+
+// Lands lists the values of Spec.Land.
+func Lands() []Land { return []Land{LandAuto, LandManual, LandBranch} }
+
+// ChangeState says where an isolated task's edits are.
+type ChangeState string
+
+// The states of a task's edits.
+const (
+	ChangesNone     ChangeState = "none"
+	ChangesHeld     ChangeState = "held"
+	ChangesLanded   ChangeState = "landed"
+	ChangesConflict ChangeState = "conflict"
+	ChangesRejected ChangeState = "rejected" // verify failed
+	ChangesUndone   ChangeState = "undone"
+)
+
+// Waits reports whether edits in this state wait for somebody to land them.
+func (s ChangeState) Waits() bool {
+	return s == ChangesHeld || s == ChangesConflict || s == ChangesRejected
+}
+
+// Changes describes an isolated task's edits and their latest landing.
+type Changes struct {
+	State ChangeState `json:"state"`
+	// Reason says why the latest landing or undo did not happen.
+	Reason string `json:"reason,omitempty"`
+	// Ref names the result in git, and Base is the commit that it started from.
+	Ref       string   `json:"ref,omitempty"`
+	Base      string   `json:"base,omitempty"`
+	Files     []string `json:"files,omitempty"`
+	Conflicts []string `json:"conflicts,omitempty"`
+	// Verified is true if there is a verify command, and the edits passed it.
+	Verified bool `json:"verified,omitempty"`
+	// Branch is set if they landed on one.
+	Branch string `json:"branch,omitempty"`
+	// Path is the worktree, while the task has one.
+	Path string `json:"path,omitempty"`
+	// Aside is a ref whose parents include commits or stashes that the worker left out of its files.
+	Aside string `json:"aside,omitempty"`
+	// Landing is true while a landing or an undo that was asked for is under way.
+	Landing bool `json:"landing,omitempty"`
+}
+
+// LandRequest lands a finished task's held edits, or takes its landing back.
+type LandRequest struct {
+	Task string `json:"task_id,omitempty"`
+	// Branch commits them to a branch of that name, and leaves the checkout alone.
+	Branch   string `json:"branch,omitempty"`
+	NoVerify bool   `json:"no_verify,omitempty"`
+	Undo     bool   `json:"undo,omitempty"`
+	// TimeoutSeconds is the longest wait. The landing then goes on, and ends with a notice.
+	TimeoutSeconds *float64 `json:"timeout_seconds,omitempty"`
+}
+
+// PathRequest asks for the worktree of a task that is running or has unlanded work.
+type PathRequest struct {
+	Task string `json:"task_id,omitempty"`
+}
+
+// PathReply is the top of that worktree.
+type PathReply struct {
+	Path string `json:"path"`
+}
+
+// GCRequest removes old tasks, their logs and idle worktrees, or else discards unlanded work.
+type GCRequest struct {
+	// OlderThanSeconds is by default limits.retention_days.
+	OlderThanSeconds *float64 `json:"older_than_seconds,omitempty"`
+	DryRun           bool     `json:"dry_run,omitempty"`
+	// Discard names tasks whose unlanded work, and that of all below them, is to go for good.
+	Discard []string `json:"discard,omitempty"`
+}
+
+// GCReply says what was removed, or in a dry run would be.
+type GCReply struct {
+	DryRun    bool  `json:"dry_run"`
+	Tasks     int   `json:"tasks"`
+	Worktrees int   `json:"worktrees"`
+	Bytes     int64 `json:"bytes"`
+	// Discarded has a row for each task whose work was discarded, and Kept for each
+	// old one that stays because its work has not landed.
+	Discarded []Task `json:"discarded"`
+	Kept      []Task `json:"kept"`
+}
+
+// EditsFiles reports whether a task of this kind edits files by itself, turn by turn.
+func (k Kind) EditsFiles() bool { return k == KindAgent || k == KindCommand }
