@@ -125,7 +125,7 @@ func (p piece) parse() (any, error) {
 	case len(tokens) > maxValueTokens:
 		return nil, errors.New("the value is too long")
 	case slices.ContainsFunc(tokens, func(t *token.Token) bool { return t.Type == token.AliasType || t.Type == token.TagType }):
-		return nil, errors.New("put quotes around a value that starts with * or !")
+		return nil, errors.New("a value that starts with * or ! needs quotes")
 	}
 	var document map[string]any
 	if err := yaml.Unmarshal([]byte(source), &document); err != nil {

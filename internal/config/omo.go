@@ -129,11 +129,11 @@ func (f *omoFile) names(path ...string) []string {
 var pointerEscapes = strings.NewReplacer("~", "~0", "/", "~1")
 
 func (f *omoFile) line(path []string) int {
-	pointer := ""
+	var pointer strings.Builder
 	for _, name := range path {
-		pointer += "/" + pointerEscapes.Replace(name)
+		pointer.WriteString("/" + pointerEscapes.Replace(name))
 	}
-	if value := f.tree.Find(pointer); value != nil {
+	if value := f.tree.Find(pointer.String()); value != nil {
 		return 1 + strings.Count(f.content[:value.StartOffset], "\n")
 	}
 	return 0
