@@ -44,7 +44,8 @@ type piece struct {
 }
 
 var (
-	keyLine = regexp.MustCompile(`^["']?([\pL_$][\pL\d_.-]*)["']?[ \t]*:`)
+	keyLine    = regexp.MustCompile(`^["']?([\pL_$][\pL\d_.-]*)["']?[ \t]*:`)
+	plainWords = regexp.MustCompile(`^[A-Za-z][\w ,./'()-]*$`)
 	// strayKey finds a key that is indented, or has the wrong sign after it.
 	strayKey = regexp.MustCompile(`^[\s\p{Z}-]*["']?([\w-]+)["']?[\s\p{Z}]*[:=：]`)
 )
@@ -119,6 +120,10 @@ func cut(content string) (pieces []piece, body string, err error) {
 }
 
 func (p piece) parse() (any, error) {
+	// Most values are plain words, and the YAML parser is half the cost of reading a file.
+	if words := strings.TrimSpace(p.lines[0]); len(p.lines) == 1 && plainWords.MatchString(words) && !strings.EqualFold(words, "null") {
+		return words, nil
+	}
 	source := "value: " + strings.Join(p.lines, "\n") + "\n"
 	tokens := lexer.Tokenize(source)
 	switch {

@@ -1,6 +1,7 @@
 package filecache
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -178,8 +179,10 @@ func ReadText(path string) (string, error) {
 	case info.Size() > MaxSize:
 		return "", ErrTooLarge
 	}
-	content, err := io.ReadAll(transform.NewReader(io.LimitReader(file, MaxSize), unicode.BOMOverride(unicode.UTF8.NewDecoder())))
-	return lineEnds.Replace(string(content)), err
+	raw := bytes.NewBuffer(make([]byte, 0, info.Size()+bytes.MinRead))
+	if _, err := raw.ReadFrom(io.LimitReader(file, MaxSize)); err != nil {
+		return "", err
+	}
+	content, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), raw.Bytes())
+	return strings.ReplaceAll(strings.ReplaceAll(string(content), "\r\n", "\n"), "\r", "\n"), err
 }
-
-var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
