@@ -160,3 +160,10 @@ func TestOhMyOpenCodeSettingsApply(t *testing.T) {
 	contains(t, "the system prompt", request.System, "Add a rollback.")
 	w.refusedRun(task.ErrInvalid, "disabled", "--agent=planner")
 }
+
+func TestAgentFileAsksForAWorktree(t *testing.T) {
+	w := newWorld(t, setup{git: true})
+	w.write(".claude/agents/a.md", agentFile("apart", "isolation: worktree"))
+	got := w.errand("run", "--json", "--agent=apart", scripted.Script(scripted.Call("write", args{"path": "x", "content": "x"}))).ok().json().Task
+	contains(t, "the changes", toJSON(got.Changes), `"state":"landed"`)
+}

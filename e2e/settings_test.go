@@ -127,8 +127,8 @@ func TestSettingsNarrowTheAgentScope(t *testing.T) {
 }
 
 func TestSettingsWithAFaultRefuseUntilMended(t *testing.T) {
-	w := newWorld(t, setup{settings: `defaut_harness = "builtin"`})
-	w.refusedRun(task.ErrInvalid, `config.toml:2: defaut_harness: unknown setting "defaut_harness" (did you mean "default_harness"?)`)
+	w := newWorld(t, setup{settings: `default_harnezz = "builtin"`})
+	w.refusedRun(task.ErrInvalid, `config.toml:2: default_harnezz: unknown setting "default_harnezz" (did you mean "default_harness"?)`)
 	w.configure(setup{settings: `default_harness = "biultin"`})
 	w.refusedRun(task.ErrInvalid, `did you mean "builtin"`)
 	w.configure(setup{settings: `Default_Harness = "builtin"`})

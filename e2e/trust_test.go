@@ -88,3 +88,13 @@ func TestTrustShowsValuesAsText(t *testing.T) {
 	w.write(projectSettings, `workspace.setup = "rm x\r\u001b[2Kmake \u202e"`)
 	contains(t, "the value", w.errand("trust", "-n").ok().stdout, `"rm x\r\u001b[2Kmake \u202e"`)
 }
+
+func TestTrustGuardsWorkspaceCommands(t *testing.T) {
+	w := newWorld(t, setup{git: true})
+	write := scripted.Script(scripted.Call("write", args{"path": "x", "content": "x"}))
+	w.write(projectSettings, `workspace.setup = "exit 1"`)
+	w.refusedRun(task.ErrUntrusted, "workspace.setup", "--isolated")
+	w.write(projectSettings, `workspace.verify = "exit 1"`)
+	w.refusedRun(task.ErrUntrusted, "workspace.verify", "--isolated")
+	wantFailure(t, w.errand("run", "--json", "--isolated", "--trust", write).exits(1).json().Task, task.ErrVerifyFailed)
+}
