@@ -108,3 +108,15 @@ func TestLongUseMeetsNoLifetimeCap(t *testing.T) {
 		wantState(t, w.run(agent("", scripted.Say("Done."))), task.Succeeded)
 	}
 }
+
+func TestACancelOfAMiddleTaskStopsWhatIsBelowIt(t *testing.T) {
+	w := newWorld(t, setup{})
+	gate := w.gate()
+	w.start(waitsOn("top", waitsOn("middle", task.Spec{Name: "leaf", Command: gate.pass})))
+	shell := gate.await(1)[0]
+
+	w.errand("cancel", "middle").ok()
+	wantState(t, w.get("leaf"), task.Canceled)
+	equal(t, "whether the shell is alive", alive(shell), false)
+	wantState(t, w.wait("top")[0], task.Succeeded)
+}

@@ -119,6 +119,7 @@ func (t *txn) checkRoomBelow(parent *Record, planned *plan.Plan) error {
 	}
 	parent.Delegated = true
 	root.Spawned += planned.Size()
+	t.save(parent)
 	t.save(root)
 	return nil
 }
