@@ -102,5 +102,10 @@ func (l *Loader) merge(s *Settings, files *filecache.Files, from source) error {
 			c.apply()
 		}
 	}
+	for _, e := range entries {
+		if err := checkHook(s, e); err != nil {
+			return err
+		}
+	}
 	return nil
 }

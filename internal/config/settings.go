@@ -39,6 +39,7 @@ type Settings struct {
 	Agents    map[string]*Profile
 	Workspace Workspace
 	Limits    Limits
+	Hooks     map[string]*Hook
 	Telemetry Telemetry
 
 	// DisabledSkills, DisabledTools and DisabledProviders come from oh-my-opencode.
@@ -129,6 +130,7 @@ func Defaults() *Settings {
 		Models:     map[string]*Model{},
 		Categories: map[string]*Profile{},
 		Agents:     map[string]*Profile{},
+		Hooks:      map[string]*Hook{},
 		Workspace:  Workspace{Land: "auto"},
 		Limits: Limits{
 			Concurrency: 8, MaxDepth: 3, MaxTreeTasks: 200, MaxSteps: 500, MaxRepeats: 20,

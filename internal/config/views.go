@@ -10,14 +10,11 @@ type Telemetry struct {
 
 func viewSettings() []setting {
 	return []setting{
-		field("telemetry.traces_url", tracesURL, func(s *Settings, _ entry) *string { return &s.Telemetry.TracesURL }, always),
+		field("telemetry.traces_url", usersOwn(tracesURL), func(s *Settings, _ entry) *string { return &s.Telemetry.TracesURL }, always),
 	}
 }
 
 func tracesURL(e entry) (string, error) {
-	if e.from.project {
-		return "", errors.New("holds for every project, so it belongs in your own config.toml")
-	}
 	url, err := baseURL(e)
 	if err != nil {
 		return "", errors.New("must be a URL such as http://127.0.0.1:4318/v1/traces, with no password or query")

@@ -97,6 +97,7 @@ func (d *daemon) start(ctx context.Context, stop func()) (*http.Server, error) {
 		listener, err = socket.Listen(d.home.Socket())
 		return err
 	}
+	startNotifier := d.notifications(&options)
 	running, err := engine.Start(ctx, options)
 	if err == nil {
 		d.undo = append(d.undo, func() error {
@@ -110,6 +111,7 @@ func (d *daemon) start(ctx context.Context, stop func()) (*http.Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	startNotifier(ctx, running)
 	meter, err := d.startMeter(ctx, running)
 	if err != nil {
 		return nil, err

@@ -71,6 +71,8 @@ type Options struct {
 	// Dir holds the logs and the environments.
 	Dir string
 	Log *slog.Logger
+	// Hooks, if set, names the hooks that want a type of notification. It must not block.
+	Hooks func(task.NotificationType) []string
 	// Listen, if set, is called once an earlier engine's processes are gone, and
 	// before any task resumes. A call from one of those would pass for the owner's.
 	Listen func() error
@@ -93,6 +95,7 @@ type Engine struct {
 	announced announcements
 	page      func([]Entry, int) (task.ConversationReply, error)
 	observers []Observer
+	hooks     func(task.NotificationType) []string
 
 	isolator  Isolator
 	retention func() time.Duration
@@ -123,6 +126,7 @@ func Start(ctx context.Context, options Options) (*Engine, error) {
 		claims: claims{expiry: map[string]*time.Timer{}}, historian: options.Historian,
 	}
 	e.page, e.observers = options.Page, options.Observers
+	e.hooks = options.Hooks
 	e.life, e.stop = context.WithCancelCause(context.WithoutCancel(ctx))
 	if err := os.MkdirAll(string(e.logs), 0o700); err != nil {
 		return nil, err

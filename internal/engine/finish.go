@@ -110,6 +110,9 @@ func (t *txn) handOver(r *Record) error {
 	for _, notice := range unheard {
 		notice.Recipient = heir
 		t.PutNotice(notice)
+		if err := t.alertHandedOver(notice); err != nil {
+			return err
+		}
 		// A claim that ran out would wake only the recipient that is gone.
 		t.AfterCommit(func() { t.engine.claims.release([]string{notice.ID}) })
 	}

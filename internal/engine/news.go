@@ -128,7 +128,7 @@ func (a *announcements) forget(recipient string, delivered []string) {
 
 // working counts the caller's outstanding tasks, less those that wait for its answer.
 func (c *Caller) working(reader Reader) (int, error) {
-	outstanding, err := reader.Tasks(Filter{Recipient: c.address(), Unfinished: true, Noticed: true})
+	outstanding, err := reader.Tasks(Filter{Recipient: c.address(), Unfinished: true, Noticed: true, Awaited: true})
 	if err != nil || len(outstanding) == 0 {
 		return 0, err
 	}

@@ -10,6 +10,7 @@ import (
 
 // notify leaves a notice of r's turn for a recipient, if one is wanted.
 func (t *txn) notify(r *Record, kind NoticeKind, recipient string) {
+	t.alert(r, kind, recipient)
 	wake := r.Rules.Wake
 	// A task is held open by what it started, so a question that it never heard would hang both.
 	silent := wake == task.WakeSilent && (kind != NoticeQuestion || isSession(recipient))

@@ -24,6 +24,7 @@ type Reader interface {
 	MailReader
 	HistoryReader
 	LimitReader
+	OutboxReader
 	LedgerReader
 }
 
@@ -35,6 +36,7 @@ type Tx interface {
 	MailWriter
 	HistoryWriter
 	LimitWriter
+	OutboxWriter
 	LedgerWriter
 	// AfterCommit runs effect once the transaction is durable, before Update
 	// returns. Effects run in commit order, and must not block or use the store.

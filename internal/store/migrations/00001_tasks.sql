@@ -123,3 +123,12 @@ CREATE TABLE tickets (
     provider TEXT NOT NULL,
     ticket   TEXT NOT NULL
 );
+
+CREATE TABLE outbox (
+    seq      INTEGER PRIMARY KEY,
+    id       TEXT NOT NULL UNIQUE,
+    hook     TEXT NOT NULL,
+    due      BIGINT NOT NULL,
+    outgoing TEXT NOT NULL
+);
+CREATE INDEX outbox_due ON outbox (hook, due, seq);

@@ -33,6 +33,7 @@ func Run(t *testing.T, fresh func(*testing.T) Open) {
 		"attachments":                             attachments,
 		"deleting a tree":                         deleteTree,
 		"a monitor's history":                     monitorHistory,
+		"the outbox":                              outbox,
 		"notices":                                 notices,
 		"messages":                                messages,
 		"events":                                  events,
