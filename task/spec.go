@@ -33,6 +33,8 @@ type Spec struct {
 	ID       string   `json:"id,omitempty" doc:"In a group: this step's id."`
 	Needs    []string `json:"needs,omitempty" doc:"In tasks: ids to wait for. In a prompt, {steps.ID} is that step's output."`
 	FailFast bool     `json:"fail_fast,omitempty" doc:"With tasks: cancel the rest at the first failure."`
+	BestOf   int      `json:"best_of,omitempty" doc:"Run this many isolated tries, and land one."`
+	Judge    *Spec    `json:"judge,omitempty" doc:"With best_of: spec of the agent that picks. Default: the smallest change wins."`
 
 	Name        string `json:"name,omitempty" doc:"A handle that works wherever an id does."`
 	Description string `json:"description,omitempty" doc:"A short title."`

@@ -64,6 +64,15 @@ func (a *app) specFlags() []specFlag {
 		name: "context", value: "WHICH", help: "fresh (default), or inside a task, fork: start with that task's conversation", agentOnly: true,
 		set: field(oneOf("context", task.Contexts()), func(s *task.Spec) *task.Context { return &s.Context }), complete: completeChoices(task.Contexts()),
 	}, {
+		name: "fail-fast", value: switchValue, help: "with a plan's tasks: cancel the rest at the first failure", agentOnly: true,
+		set: field(strconv.ParseBool, func(s *task.Spec) *bool { return &s.FailFast }),
+	}, {
+		name: "best-of", value: "N", help: "run N isolated tries, and land the smallest change that passes --verify",
+		set: field(positive(wholeNumber[int]), func(s *task.Spec) *int { return &s.BestOf }),
+	}, {
+		name: "judge", value: "PROMPT", help: "with --best-of: have an agent pick the winner, by these words",
+		set: field(func(rubric string) (*task.Spec, error) { return &task.Spec{Prompt: rubric}, nil }, func(s *task.Spec) **task.Spec { return &s.Judge }),
+	}, {
 		name: "result-schema", value: "FILE", help: "JSON Schema that the task's structured result must fit",
 		set: field(a.readSchema, func(s *task.Spec) *rawJSON { return &s.ResultSchema }), complete: completeDocuments,
 	}, {

@@ -14,8 +14,9 @@ import (
 // engineOptions says what runs each kind of task.
 func (d *daemon) engineOptions(stored engine.Store) engine.Options {
 	planner := plan.NewPlanner(d.home, d.env)
+	isolator := isolate.New(d.home.Data, d.env, d.log)
 	return engine.Options{
-		Isolator: isolate.New(d.home.Data, d.env, d.log), Retention: planner.Retention,
+		Isolator: isolator, Retention: planner.Retention,
 		Store: stored, Planner: planner, Render: transcript.Render, Dir: d.home.Data, Log: d.log,
 		Historian: transcript.Historian{},
 		Page:      transcript.Page, Observers: d.observers(),
@@ -23,7 +24,7 @@ func (d *daemon) engineOptions(stored engine.Store) engine.Options {
 			task.KindAgent:   group.Fed(builtin.Worker{Protected: []string{d.home.Config, d.home.Data, d.home.Run}}),
 			task.KindMonitor: command.Monitor{},
 			task.KindCommand: group.Fed(command.Worker{}),
-			task.KindGroup:   group.Worker{},
+			task.KindGroup:   group.Worker{Lines: isolator.Lines},
 		},
 	}
 }

@@ -32,8 +32,10 @@ type fed struct{ engine.Worker }
 
 func (f fed) Run(ctx context.Context, a *engine.Attempt) (engine.Outcome, error) {
 	if a.Plan.Step.InGroup {
-		feed := &feeder{a: a, room: task.MaxTextBytes - len(a.Plan.Spec.Prompt), files: map[string]*os.File{}}
+		feed := newFeeder(a)
 		defer feed.close()
+		// A repair runs the worker again, and a value must not then be read for placeholders.
+		defer func(prompt string) { a.Plan.Spec.Prompt = prompt }(a.Plan.Spec.Prompt)
 		// A worker must run even after a cancel, to save what it has.
 		if err := feed.supply(context.WithoutCancel(ctx)); err != nil {
 			return engine.Outcome{}, err
@@ -47,6 +49,10 @@ type feeder struct {
 	// room is what the prompt may still grow by.
 	room  int
 	files map[string]*os.File
+}
+
+func newFeeder(a *engine.Attempt) *feeder {
+	return &feeder{a: a, room: task.MaxTextBytes - len(a.Plan.Spec.Prompt), files: map[string]*os.File{}}
 }
 
 func (f *feeder) supply(ctx context.Context) (err error) {
@@ -147,7 +153,8 @@ func (f *feeder) fill(ctx context.Context, p plan.Placeholder) (string, error) {
 	} else if len(p.Field) > 0 && !slices.Equal(p.Field, []string{"output"}) {
 		return "", task.Errorf(task.ErrDependencyFailed, "%s: the result of %s has no such field", p.Text, labelOf(step))
 	}
-	return f.inline(strings.Trim(p.Text, "{}"), "The output of "+labelOf(step), write)
+	value, err := f.inline(strings.Trim(p.Text, "{}"), "The output of "+labelOf(step), write)
+	return f.a.Place().InwardText(value), err
 }
 
 // inline returns what write writes, or a sentence that names a file with it.

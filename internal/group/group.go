@@ -22,21 +22,23 @@ const (
 )
 
 // Worker implements engine.Worker.
-type Worker struct{}
+type Worker struct {
+	// Lines counts the lines that a task's change adds and removes.
+	Lines func(ctx context.Context, id string) (int, error)
+}
 
 // Run returns when every step has ended.
-func (Worker) Run(ctx context.Context, a *engine.Attempt) (engine.Outcome, error) {
+func (w Worker) Run(ctx context.Context, a *engine.Attempt) (engine.Outcome, error) {
 	steps, err := a.Steps(ctx)
 	if err != nil {
 		return engine.Outcome{}, err
 	}
-	g := newGraph(steps, a.Plan.Spec.FailFast)
-	if err = drive(ctx, a, g); err != nil || g.aborted {
-		err = cmp.Or(err, a.StopSteps())
+	if a.Plan.Shape == plan.BestOf {
+		return w.runContest(ctx, a, steps)
 	}
-	steps, readErr := a.Steps(ctx)
-	if readErr != nil {
-		return engine.Outcome{}, cmp.Or(err, readErr)
+	steps, err = runSteps(ctx, a, steps)
+	if steps == nil {
+		return engine.Outcome{}, err
 	}
 	if a.Plan.Shape == plan.SideBySide {
 		return engine.Outcome{Output: gather(steps)}, cmp.Or(err, failure(steps))
@@ -51,6 +53,17 @@ func (Worker) Run(ctx context.Context, a *engine.Attempt) (engine.Outcome, error
 		err = a.Caller().ReportResult(ctx, task.Report{Result: last.Result})
 	}
 	return engine.Outcome{Output: last.Output}, err
+}
+
+// runSteps takes some of a group's steps to their end, and returns all as they then are.
+func runSteps(ctx context.Context, a *engine.Attempt, steps []task.Task) ([]task.Task, error) {
+	g := newGraph(steps, a.Plan.Spec.FailFast)
+	err := drive(ctx, a, g)
+	if err != nil || g.aborted {
+		err = cmp.Or(err, a.StopSteps())
+	}
+	steps, readErr := a.Steps(ctx)
+	return steps, cmp.Or(err, readErr)
 }
 
 // drive makes the graph's moves, and tells it of each ending, until none is left to come.

@@ -4,31 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
-	"github.com/errand/errand/internal/engine"
 	"github.com/errand/errand/internal/text"
 	"github.com/errand/errand/internal/workspace"
 	"github.com/errand/errand/task"
 )
-
-// BuildOn makes a task's base include the work of other tasks that is held or on
-// a branch, and whatever they were built on. It is called before the task starts a
-// turn. That work is no part of the task's own change, but a branch stacks on theirs.
-func (s *Service) BuildOn(ctx context.Context, id string, needed ...string) error {
-	release, err := s.trees.own(ctx, id)
-	if err != nil {
-		return err
-	}
-	defer release()
-	var stored state
-	if _, err := s.engine.LoadIsolated(ctx, id, &stored); err != nil || slices.Equal(stored.Needs, needed) {
-		return err
-	}
-	stored.Needs = needed
-	return s.engine.SaveIsolated(ctx, id, engine.Isolated{State: stored})
-}
 
 // needs returns the tasks that j builds on, each after those that it builds on.
 func (j *job) needs(ctx context.Context, ids []string, seen map[string]bool) (all []*job, err error) {

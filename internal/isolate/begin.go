@@ -57,7 +57,7 @@ func (r *runner) adoptSettings(ctx context.Context) error {
 		return err
 	}
 	if own := r.attempt.Plan.Isolation; own != nil {
-		r.Settings = *own
+		r.Settings, r.Needs = *own, slices.Clone(own.BuildsOn)
 	} else if len(found.passed) > 0 {
 		r.Settings = found.passed[0].Settings
 	}

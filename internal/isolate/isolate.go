@@ -18,7 +18,8 @@
 //   - An isolated group needs no code. Its steps run in its worktree or land there,
 //     and it is verified and landed once. What has gathered is kept when it fails,
 //     starts over or is retried.
-//   - Service.BuildOn makes a step start from the unlanded work of others.
+//   - plan.Isolation.BuildsOn makes a step start from the unlanded work of others. That
+//     work is no part of its own change, but its branch stacks on theirs.
 //   - engine.Attempt.LandBelow lands a task's held work through its gate, between
 //     its turns or during one.
 //   - Service.Lines is the size of a task's change. Changes.Verified says that held

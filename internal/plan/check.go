@@ -30,7 +30,7 @@ func kindOf(spec task.Spec) (task.Kind, error) {
 	switch slices.Sort(given); {
 	case len(given) > 1:
 		return "", invalid("give exactly one of prompt, command, tasks and chain, not %s", strings.Join(given, " and "))
-	case len(spec.Tasks)+len(spec.Chain) > 0:
+	case len(spec.Tasks)+len(spec.Chain) > 0, spec.BestOf > 0 && !blank(spec.Prompt+spec.Command):
 		return task.KindGroup, nil
 	case !blank(spec.Prompt):
 		return task.KindAgent, nil
@@ -42,7 +42,7 @@ func kindOf(spec task.Spec) (task.Kind, error) {
 
 // check refuses what is wrong with a spec whatever the settings are.
 func check(spec task.Spec, kind task.Kind) error {
-	return cmp.Or(checkSizes(spec), checkValues(spec), checkName(spec.Name), checkKind(spec, kind), checkFork(spec, kind), checkSchema(spec.ResultSchema))
+	return cmp.Or(checkSizes(spec), checkValues(spec), checkName(spec.Name), checkBestOf(spec), checkKind(spec, kind), checkFork(spec, kind), checkSchema(spec.ResultSchema))
 }
 
 func checkSizes(spec task.Spec) error {
@@ -94,7 +94,7 @@ func checkKind(spec task.Spec, kind task.Kind) error {
 	switch {
 	case kind == task.KindCommand && spec.Agent+spec.Category+spec.Model+spec.Harness+strings.Join(spec.Skills, "") != "":
 		return invalid("agent, category, model, harness and skills are for a prompt, and this task is a command")
-	case kind == task.KindGroup && spec.ResultSchema != nil:
+	case kind == task.KindGroup && spec.BestOf == 0 && spec.ResultSchema != nil:
 		return invalid("result_schema belongs on a step; a chain's result is its last step's")
 	case kind != task.KindGroup && spec.FailFast:
 		return invalid("fail_fast belongs on the group, beside tasks")

@@ -13,36 +13,34 @@ import (
 // stepID has no dot, which in a placeholder starts a field.
 var stepID = regexp.MustCompile(`^[\pL\pN_][\pL\pN_/-]{0,63}$`)
 
-// link returns what each of a group's steps waits for.
-func link(shape Shape, steps []*source) ([][]*source, error) {
+// link notes what each of a group's steps waits for.
+func link(shape Shape, steps []*source) error {
 	byID := map[string]*source{}
-	for i, step := range steps {
+	for _, step := range steps {
 		if err := checkStep(shape, step, byID); err != nil {
-			return nil, within(shape.place(i), err)
+			return within(step.place, err)
 		}
 		if step.spec.ID != "" {
 			byID[step.spec.ID] = step
 		}
 	}
-	needs := make([][]*source, len(steps))
 	for i, step := range steps {
 		if shape == InOrder && i > 0 {
-			needs[i] = steps[i-1 : i]
+			step.needs = steps[i-1 : i]
 		}
 		for j, id := range step.spec.Needs {
 			if byID[id] == nil {
-				return nil, within(fmt.Sprintf("%s.needs[%d]", shape.place(i), j), invalid("%s", text.Unknown("step", id, slices.Sorted(maps.Keys(byID)))))
+				return within(fmt.Sprintf("%s.needs[%d]", step.place, j), invalid("%s", text.Unknown("step", id, slices.Sorted(maps.Keys(byID)))))
 			}
-			if !slices.Contains(needs[i], byID[id]) {
-				needs[i] = append(needs[i], byID[id])
+			if !slices.Contains(step.needs, byID[id]) {
+				step.needs = append(step.needs, byID[id])
 			}
 		}
 	}
 	if cycle := findCycle(steps, byID); cycle != nil {
-		first := slices.Index(steps, byID[cycle[0]])
-		return nil, within(shape.place(first)+".needs", invalid("these steps wait for each other in a cycle: %s", text.Clip(strings.Join(cycle, " → "), 500)))
+		return within(byID[cycle[0]].place+".needs", invalid("these steps wait for each other in a cycle: %s", text.Clip(strings.Join(cycle, " → "), 500)))
 	}
-	return needs, nil
+	return nil
 }
 
 func checkStep(shape Shape, step *source, byID map[string]*source) error {

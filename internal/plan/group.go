@@ -7,17 +7,20 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/errand/errand/internal/catalog"
 	"github.com/errand/errand/internal/text"
+	"github.com/errand/errand/internal/workspace"
 	"github.com/errand/errand/task"
 )
 
-// Shape is how a group runs its steps. The first two are also the fields that hold them.
+// Shape is how a group runs its steps. Each is the name of a field of the spec.
 type Shape string
 
 // The shapes of a group.
 const (
 	SideBySide Shape = "tasks"
 	InOrder    Shape = "chain"
+	BestOf     Shape = "best_of"
 )
 
 // position is where in a plan a spec stands.
@@ -33,12 +36,33 @@ type position struct {
 	// earlier holds the steps of its chain, by id, as far as they have been planned.
 	earlier map[string]*source
 	inChain bool
+	// beside is true directly inside tasks, and gathered anywhere inside an isolated group.
+	beside, gathered bool
+	trail            trail
+	// repos remembers, for the whole plan, what git said of each directory.
+	repos map[string]workspace.Location
+}
+
+// inner returns the position of one of the group's steps.
+func (d *draft) inner(id string, gathers bool) *position {
+	at := &position{
+		self: id, outer: d.at, access: cmp.Or(d.asked, d.at.access), repos: d.at.repos,
+		inChain: d.Shape == InOrder, beside: d.Shape == SideBySide, gathered: gathers || d.at.gathered,
+	}
+	if !gathers {
+		at.trail = d.at.trail
+	}
+	return at
 }
 
 // source is a step, as another step sees it.
 type source struct {
 	task string
 	spec *task.Spec
+	// place, needs and plan are for its own group.
+	place string
+	needs []*source
+	plan  *Plan
 }
 
 // checkTop refuses a plan that is too large before any of it is resolved.
@@ -49,7 +73,7 @@ func checkTop(spec task.Spec) error {
 	steps := -1
 	var measure func(spec *task.Spec, depth int) error
 	measure = func(spec *task.Spec, depth int) error {
-		switch steps++; {
+		switch steps += 1 + min(max(spec.BestOf, 0), maxTries); {
 		case steps > task.MaxPlanSteps:
 			return task.Errorf(task.ErrTooLarge, "the plan is over the limit of 1,000 steps")
 		case depth > task.MaxPlanDepth:
@@ -90,6 +114,11 @@ func (s Shape) place(i int) string { return fmt.Sprintf("%s[%d]", s, i) }
 
 // planSteps plans a group's children.
 func (d *draft) planSteps() error {
+	// The group calls verbs only on its own steps, whose tools are limited as the caller's are.
+	d.Tools = catalog.ToolSet{}
+	if d.Spec.BestOf > 0 {
+		return d.planTries()
+	}
 	specs := d.Spec.Tasks
 	if d.Shape = SideBySide; len(specs) == 0 {
 		specs, d.Shape = d.Spec.Chain, InOrder
@@ -98,27 +127,41 @@ func (d *draft) planSteps() error {
 	d.Spec.Tasks, d.Spec.Chain, d.Rules.Retries = nil, nil, 0
 	sources := make([]*source, len(specs))
 	for i := range specs {
-		sources[i] = &source{task: newID(), spec: &specs[i]}
+		sources[i] = &source{task: newID(), spec: &specs[i], place: d.Shape.place(i)}
 	}
-	needs, err := link(d.Shape, sources)
-	if err != nil {
+	if err := link(d.Shape, sources); err != nil {
 		return err
 	}
+	gathers, earlier := d.gathers(), map[string]*source{}
+	// A step is planned after those that it needs, since how they land decides where it works.
+	var planStep func(*source) error
+	planStep = func(step *source) error {
+		if step.plan != nil {
+			return nil
+		}
+		at := d.inner(step.task, gathers)
+		at.needs, at.earlier = step.needs, earlier
+		for _, need := range step.needs {
+			if err := planStep(need); err != nil {
+				return err
+			}
+			at.trail = at.trail.join(need.plan.trail)
+		}
+		planned, err := d.planner.plan(d.caller, d.handDownLanding(d.handDown(*step.spec)), at)
+		if step.plan = &planned; at.inChain && step.spec.ID != "" {
+			earlier[step.spec.ID] = step
+		}
+		return within(step.place, err)
+	}
 	d.Spec.Access = task.AccessRead
-	earlier := map[string]*source{}
-	for i, spec := range specs {
-		at := &position{
-			self: sources[i].task, outer: d.at, access: cmp.Or(d.asked, d.at.access),
-			needs: needs[i], earlier: earlier, inChain: d.Shape == InOrder,
+	for _, step := range sources {
+		if err := planStep(step); err != nil {
+			return err
 		}
-		step, err := d.planner.plan(d.caller, d.handDown(spec), at)
-		if err != nil {
-			return within(d.Shape.place(i), err)
-		}
-		d.adopt(step)
-		if at.inChain && spec.ID != "" {
-			earlier[spec.ID] = sources[i]
-		}
+		d.adopt(*step.plan)
+	}
+	if d.Shape == SideBySide && !gathers {
+		d.Spec.Land, d.Spec.Verify, d.Spec.Base = "", "", ""
 	}
 	return nil
 }
@@ -212,6 +255,9 @@ func (p *Plan) Preview() task.Preview {
 	index, waves := map[string]int{}, make([]int, len(p.Steps))
 	for i := range p.Steps {
 		index[p.Steps[i].ID] = i
+	}
+	if last := len(waves) - 1; p.Shape == BestOf && p.Steps[last].Spec.ID == JudgeID {
+		waves[last] = 2
 	}
 	var wave func(int) int
 	wave = func(i int) int {

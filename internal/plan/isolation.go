@@ -32,18 +32,19 @@ type Isolation struct {
 	Teardown  string   `json:"teardown,omitempty"`
 	Copy      []string `json:"copy,omitempty"`
 	Clean     []string `json:"clean,omitempty"`
+	// BuildsOn names the steps whose work its base includes, even if that is held or on a branch.
+	BuildsOn []string `json:"builds_on,omitempty"`
 }
 
 // isolate decides whether the task gets a worktree, and refuses if it cannot have one.
 func (d *draft) isolate() error {
 	spec, settings := &d.Spec, d.settings.Workspace
-	implied := spec.Land != "" || spec.Verify != "" || spec.Base != ""
+	implied := impliesIsolation(*spec)
 	if err := d.checkIsolation(implied); err != nil {
 		return err
 	}
 	d.Rules.Writes = spec.Access.Exceeds(task.AccessRead) && d.Kind.EditsFiles() && inRepository(spec.Cwd)
-	byDefault := d.Rules.Writes && d.Kind == task.KindAgent && settings.Isolated
-	if spec.Isolated == nil && !implied && !byDefault || spec.Isolated != nil && !*spec.Isolated {
+	if spec.Isolated == nil && !implied && !d.isolatedByDefault() || spec.Isolated != nil && !*spec.Isolated {
 		return nil
 	}
 	needed := []string{"workspace.setup", "workspace.teardown", "workspace.copy", "workspace.verify"}
@@ -55,12 +56,17 @@ func (d *draft) isolate() error {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), gitPatience)
 	defer cancel()
-	at, err := workspace.Locate(ctx, spec.Cwd, d.caller.Env)
-	if err != nil {
-		return invalid("the task cannot be isolated: %v", err)
+	at, known := d.at.repos[spec.Cwd]
+	if !known {
+		var err error
+		if at, err = workspace.Locate(ctx, spec.Cwd, d.caller.Env); err != nil {
+			return invalid("the task cannot be isolated: %v", err)
+		}
+		d.at.repos[spec.Cwd] = at
 	}
+	land, verify := d.landing()
 	isolation := &Isolation{
-		Repo: at, Land: cmp.Or(spec.Land, task.Land(settings.Land)), Verify: settings.Verify, VerifyDir: at.Top,
+		Repo: at, Land: cmp.Or(spec.Land, land), Verify: verify, VerifyDir: at.Top,
 		Setup: settings.Setup, Teardown: settings.Teardown, Copy: settings.Copy, Clean: settings.Clean,
 	}
 	if spec.Verify != "" {

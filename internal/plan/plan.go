@@ -79,6 +79,8 @@ type Plan struct {
 	Isolation *Isolation `json:"isolation,omitempty"`
 	// Steps are a group's children. Each is stored with its own task.
 	Steps []Plan `json:"-"`
+
+	trail trail
 }
 
 // Rules is the part of a plan that the engine enforces.
@@ -111,9 +113,11 @@ func (p *Plan) Task() task.Task {
 		ID: p.ID, StepID: spec.ID, Needs: p.Step.Needs,
 		Name: spec.Name, Kind: p.Kind, Agent: spec.Agent, Category: spec.Category, Harness: spec.Harness,
 		Access: spec.Access, Cwd: spec.Cwd, Warnings: p.Warnings,
-		DisplayName: cmp.Or(text.Line(spec.Description, 2*titleLength), text.Line(spec.Prompt+spec.Command, titleLength), p.groupTitle()),
+		DisplayName: cmp.Or(text.Line(spec.Description, 2*titleLength), title(spec), p.groupTitle()),
 	}
 }
+
+func title(spec task.Spec) string { return text.Line(spec.Prompt+spec.Command, titleLength) }
 
 // Size counts the tasks that the plan makes.
 func (p *Plan) Size() int {

@@ -9,6 +9,7 @@ import (
 	"github.com/errand/errand/internal/catalog"
 	"github.com/errand/errand/internal/config"
 	"github.com/errand/errand/internal/provider"
+	"github.com/errand/errand/internal/workspace"
 	"github.com/errand/errand/task"
 )
 
@@ -45,7 +46,7 @@ func (p *Planner) Plan(caller Caller, spec task.Spec) (Plan, error) {
 	if err := checkTop(spec); err != nil {
 		return Plan{}, err
 	}
-	planned, err := p.plan(caller, spec, &position{self: newID()})
+	planned, err := p.plan(caller, spec, &position{self: newID(), repos: map[string]workspace.Location{}})
 	if err == nil {
 		err = nameSteps(&planned)
 	}
@@ -61,7 +62,7 @@ func (p *Planner) plan(caller Caller, spec task.Spec, at *position) (Plan, error
 		return Plan{}, err
 	}
 	d := &draft{Plan: Plan{ID: at.self, Spec: spec, Kind: kind}, planner: p, caller: caller, at: at}
-	for _, stage := range []func() error{d.locate, d.setRules, d.grantAccess, d.assign, d.setSchedule, d.isolate, d.wire, d.noteUntrusted, d.noteSandbox} {
+	for _, stage := range []func() error{d.locate, d.setRules, d.grantAccess, d.assign, d.setSchedule, d.isolate, d.leaveTrail, d.wire, d.noteUntrusted, d.noteSandbox} {
 		if err := stage(); err != nil {
 			return Plan{}, err
 		}

@@ -1,0 +1,79 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/errand/errand/task"
+)
+
+const (
+	maxTries = 32
+	// JudgeID is the step id of the judge of a best-of group.
+	JudgeID = "judge"
+
+	defaultJudge  = "reviewer"
+	defaultRubric = "Pick the change that does the task best. Correctness comes first, then completeness, then simplicity."
+)
+
+func checkBestOf(spec task.Spec) error {
+	switch judge := spec.Judge; {
+	case spec.BestOf == 0 && judge != nil:
+		return within("judge", invalid("a judge picks among the tries of best_of, which is not set"))
+	case spec.BestOf == 0:
+		return nil
+	case spec.BestOf < 0 || spec.BestOf > maxTries:
+		return within("best_of", invalid("give from 1 to %d tries", maxTries))
+	case spec.Tasks != nil || spec.Chain != nil || spec.Schedule != "" || spec.FailFast:
+		return within("best_of", invalid("it repeats one prompt or one command, and does not go with tasks, chain, schedule or fail_fast"))
+	case spec.Isolated != nil && !*spec.Isolated:
+		return within("best_of", invalid("each try needs a worktree, and isolated is false"))
+	case judge != nil && (judge.Command != "" || judge.Tasks != nil || judge.Chain != nil || judge.BestOf != 0 || judge.ID != "" || judge.Needs != nil):
+		return within("judge", invalid("a judge is one agent: give it a prompt, an agent or a model"))
+	}
+	return nil
+}
+
+// planTries makes a group of one spec. The tries are held in worktrees of their
+// own, and the winner goes into the group's, which lands as any isolated task does.
+func (d *draft) planTries() error {
+	group := d.Spec
+	d.Shape, d.Rules.Retries, d.Spec.Isolated = BestOf, 0, new(true)
+	d.Spec.Access, d.Spec.Judge, d.Spec.Command = task.AccessWrite.AtMost(group.Access), nil, ""
+	d.Spec.Description = cmp.Or(group.Description, fmt.Sprintf("Best of %d: %s", group.BestOf, title(group)))
+
+	try := group
+	try.Name, try.Description, try.Key, try.Needs, try.BestOf, try.Judge = "", "", "", nil, 0, nil
+	try.BudgetUSD, try.BudgetTokens, try.TimeoutSeconds = 0, 0, 0
+	try.Access, try.Land, try.Base = d.asked, task.LandManual, ""
+	_, gate := d.landing()
+	for i := range group.BestOf {
+		try.ID = fmt.Sprint("try-", i+1)
+		step, err := d.planner.plan(d.caller, try, d.inner(newID(), true))
+		if err != nil {
+			return err
+		}
+		if try.Verify == "" {
+			step.Isolation.Verify = gate
+		}
+		if models := step.Rules.Models; len(models) > 1 {
+			first := i % len(models)
+			step.Rules.Models = slices.Concat(models[first:], models[:first])
+		}
+		d.adopt(step)
+	}
+	if group.Judge == nil {
+		return nil
+	}
+	judge := *group.Judge
+	judge.ID, judge.Prompt, judge.Agent = JudgeID, cmp.Or(judge.Prompt, defaultRubric), cmp.Or(judge.Agent, defaultJudge)
+	judge.Access = cmp.Or(judge.Access, task.AccessRead)
+	if judge.Access != task.AccessRead {
+		return within("judge.access", invalid("a judge only reads; what it wrote would land with the winner"))
+	}
+	step, err := d.planner.plan(d.caller, d.handDown(judge), d.inner(newID(), true))
+	step.Rules.WaitsFor = "waiting for the tries"
+	d.adopt(step)
+	return within("judge", err)
+}
