@@ -99,7 +99,7 @@ func TestBestOfLandsTheSmallestChangeThatPasses(t *testing.T) {
 	w.wantMissing("answer")
 
 	wantFailure(t, w.run(task.Spec{BestOf: 2, Command: "touch x", Verify: "false"}), task.ErrChildFailed)
-	contains(t, "the result", string(w.run(task.Spec{BestOf: 2, Command: "true"}).Result), "no try changed anything")
+	contains(t, "the result", string(w.run(task.Spec{BestOf: 2, Command: "true", Access: task.AccessRead}).Result), "no try changed anything")
 }
 
 func TestAJudgePicksAmongTheTriesThatPass(t *testing.T) {

@@ -110,7 +110,7 @@ func (w *world) awaitHeld(gate string, count int) {
 }
 
 // wantState fails the test unless the task is in that state.
-func wantState(t *testing.T, got task.Task, state task.State) {
+func wantState(t testing.TB, got task.Task, state task.State) {
 	t.Helper()
 	if got.State != state {
 		t.Fatalf("want the state %s, got %.2000s", state, toJSON(got))
@@ -118,7 +118,7 @@ func wantState(t *testing.T, got task.Task, state task.State) {
 }
 
 // wantFailure fails the test unless the task failed for that reason.
-func wantFailure(t *testing.T, got task.Task, kind task.ErrorKind) {
+func wantFailure(t testing.TB, got task.Task, kind task.ErrorKind) {
 	t.Helper()
 	if got.State != task.Failed || got.Error == nil || got.Error.Kind != kind {
 		t.Fatalf("want failed/%s, got %.2000s", kind, toJSON(got))

@@ -23,7 +23,7 @@ import (
 
 // world is one user's machine: nothing of the real one reaches it but PATH.
 type world struct {
-	t *testing.T
+	t testing.TB
 	// ctx ends when the test has run out of patience.
 	ctx context.Context
 	// userHome is HOME, home is ERRAND_HOME, and project is where commands run.
@@ -50,10 +50,12 @@ type setup struct {
 	patience time.Duration
 }
 
-// newWorld also makes the test parallel.
-func newWorld(t *testing.T, s setup) *world {
+// newWorld also makes a test parallel. A benchmark may have several worlds.
+func newWorld(t testing.TB, s setup) *world {
 	t.Helper()
-	t.Parallel()
+	if test, ok := t.(*testing.T); ok {
+		test.Parallel()
+	}
 	root, err := filepath.EvalSymlinks(t.TempDir())
 	check(t, errors.Join(err, readSources()))
 	ctx, cancel := context.WithTimeout(t.Context(), cmp.Or(s.patience, 2*time.Minute))
@@ -147,7 +149,7 @@ func (w *world) errand(args ...string) outcome {
 
 // outcome is how a program ended.
 type outcome struct {
-	t              *testing.T
+	t              testing.TB
 	args           []string
 	stdout, stderr string
 	status         int
@@ -203,7 +205,7 @@ type reply struct {
 	Next       string
 }
 
-func decode[T any](t *testing.T, text string) (value T) {
+func decode[T any](t testing.TB, text string) (value T) {
 	t.Helper()
 	if err := json.Unmarshal([]byte(text), &value); err != nil {
 		t.Fatalf("%v in %q", err, text)
@@ -211,21 +213,21 @@ func decode[T any](t *testing.T, text string) (value T) {
 	return value
 }
 
-func check(t *testing.T, err error) {
+func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-func equal[T comparable](t *testing.T, what string, got, want T) {
+func equal[T comparable](t testing.TB, what string, got, want T) {
 	t.Helper()
 	if got != want {
 		t.Fatalf("%s is %#v, want %#v", what, got, want)
 	}
 }
 
-func contains(t *testing.T, what, got, want string) {
+func contains(t testing.TB, what, got, want string) {
 	t.Helper()
 	if !strings.Contains(got, want) {
 		t.Fatalf("%s is %q, want it to contain %q", what, got, want)

@@ -21,7 +21,7 @@ func isolated(name, command string) task.Spec {
 
 func bashStep(command string) scripted.Step { return scripted.Call("bash", args{"command": command}) }
 
-func wantChanges(t *testing.T, got task.Task, state task.ChangeState) {
+func wantChanges(t testing.TB, got task.Task, state task.ChangeState) {
 	t.Helper()
 	if got.Changes == nil || got.Changes.State != state {
 		t.Fatalf("want the changes %s, got %.3000s", state, toJSON(got))

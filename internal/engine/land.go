@@ -93,7 +93,10 @@ func (c *Caller) beginLanding(ctx context.Context, req task.LandRequest, recipie
 		}
 		return err
 	})
-	if err = cmp.Or(err, c.mayLand(&r), requireChanges(&r)); err != nil {
+	if err == nil && recipient != "" {
+		err = c.mayLand(&r) // A group lands as Errand itself does, by its plan.
+	}
+	if err = cmp.Or(err, requireChanges(&r)); err != nil {
 		return nil, err
 	}
 	if r.Stage != Done && recipient != "" {
