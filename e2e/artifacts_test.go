@@ -43,6 +43,26 @@ func TestArtifactsOutliveTheirFiles(t *testing.T) {
 	equal(t, "the artifacts of turn 2", len(w.wait("maker")[0].Artifacts), 0)
 	w.errand("artifact", "maker", "pages/the report?", "--turn", "1", "-o", "saved.html").ok()
 	equal(t, "the file of turn 1", w.read("saved.html"), content)
+
+	w.errand("gc", "--older-than", "0s").ok()
+	left, err := os.ReadDir(filepath.Join(w.home, "artifacts"))
+	check(t, err)
+	equal(t, "the folders that gc left", len(left), 0)
+}
+
+func TestArtifactsOutliveTheWorktree(t *testing.T) {
+	w := newWorld(t, setup{git: true})
+	w.write("README.md", "the user's")
+	spec := agent("maker", scripted.Call("bash", args{"command": "echo made >README.md"}),
+		reportArtifacts(task.Artifact{Name: "near", Path: "README.md"}, task.Artifact{Name: "by the checkout's path", Path: w.path("README.md")}),
+		scripted.Say("done"))
+	spec.Land = task.LandManual
+	done := w.run(spec)
+	w.errand("gc", "--discard", "maker").ok()
+	equal(t, "the number of artifacts", len(done.Artifacts), 2)
+	for _, artifact := range done.Artifacts {
+		equal(t, artifact.Name, w.errand("artifact", "maker", artifact.Name).ok().stdout, "made\n")
+	}
 }
 
 func TestWrongArtifactsAreRefused(t *testing.T) {

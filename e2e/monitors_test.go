@@ -134,6 +134,26 @@ func TestAMonitorsLogIsBounded(t *testing.T) {
 	equal(t, "the size of the last output", len(w.get("watch").Output), 64<<10)
 }
 
+func TestAMonitorKeepsOnlyItsNewestTasks(t *testing.T) {
+	w := newWorld(t, setup{})
+	second := w.gate()
+	w.start(task.Spec{Name: "watch", Schedule: everySecond, Command: counting + fmt.Sprintf(`if [ $n = 1 ]; then
+		errand exec --name oldest true; { %s; } | errand mcp >/dev/null; else %s; fi`, manyDelegations(100), second.pass)})
+	second.await(1)
+	equal(t, "the number of children", len(w.get("watch").Children), 100)
+	contains(t, "the refusal", w.errand("get", "oldest").exits(2).stderr, "unknown task")
+}
+
+// manyDelegations is a script that has one MCP server start count tasks that need no
+// process, and stays until they exist.
+func manyDelegations(count int) string {
+	return fmt.Sprintf(`echo '{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-06-18","clientInfo":{"name":"sh"}}}'
+		for i in $(seq %d); do
+			echo '{"jsonrpc":"2.0","id":'$i',"method":"tools/call","params":{"name":"delegate","arguments":{"command":"true","schedule":"@yearly"}}}'
+		done
+		until errand list --json --limit 1000 | grep -q '"count": *%d'; do sleep 0.2; done`, count, count+1)
+}
+
 func TestWrongMonitorsAreRefused(t *testing.T) {
 	w := newWorld(t, setup{})
 	for want, spec := range map[string]task.Spec{

@@ -4,14 +4,16 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/errand/errand/task"
 )
 
 // GC removes the top-level tasks that ended long enough ago, with all below them,
-// their logs and their pins, and the worktrees that have been idle as long. A task
+// their logs, artifacts and pins, and the worktrees that have been idle as long. A task
 // stays while it, or one below it, has work that has not landed. With Discard it
 // does nothing but give up the work of the named tasks.
 func (c *Caller) GC(ctx context.Context, req task.GCRequest) (task.GCReply, error) {
@@ -141,7 +143,7 @@ func (e *Engine) sweepTree(ctx context.Context, root *Record, before time.Time, 
 		err = e.update(ctx, func(t *txn) error {
 			err := look(t)
 			if old {
-				t.DeleteTree(root.Task.ID)
+				t.DeleteTree(strings.TrimSuffix(root.Path, "/"))
 			}
 			return err
 		})
@@ -151,7 +153,9 @@ func (e *Engine) sweepTree(ctx context.Context, root *Record, before time.Time, 
 	}
 	for _, member := range members {
 		reply.Tasks, reply.Bytes = reply.Tasks+1, reply.Bytes+e.logs.Size(member.Task.ID)
-		removals = append(removals, func(context.Context) error { return e.logs.Remove(member.Task.ID) })
+		removals = append(removals, func(context.Context) error {
+			return errors.Join(e.logs.Remove(member.Task.ID), os.RemoveAll(e.artifactDir(member.Task.ID)))
+		})
 	}
 	for _, remove := range removals {
 		if !reply.DryRun {

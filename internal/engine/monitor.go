@@ -89,6 +89,9 @@ func (m *monitor) resume(ctx context.Context) (err error) {
 }
 
 func (m *monitor) fire(ctx context.Context, run func(context.Context) (*int, error)) error {
+	if err := m.sweepChildren(ctx); err != nil && ctx.Err() == nil {
+		m.engine.log.Error("remove a monitor's old tasks", "task", m.ID(), "error", err)
+	}
 	if m.engine.logs.Size(m.ID()) > maxMonitorLog {
 		if err := m.engine.logs.Empty(m.ID()); err != nil {
 			return err
@@ -148,7 +151,8 @@ func (m *monitor) record(ctx context.Context, ended time.Time, exitCode *int, fa
 			t.DeleteNotices(NoticeFilter{TaskID: r.Task.ID, Kind: NoticeChange})
 			t.notify(r, NoticeChange, r.Recipient)
 		}
-		return errors.Join(t.handOver(r), t.trimHistory(r))
+		t.TrimEvents(r, keptEvents)
+		return t.handOver(r)
 	})
 }
 

@@ -1,9 +1,8 @@
 package engine
 
 import (
+	"context"
 	"errors"
-	"os"
-	"strings"
 
 	"github.com/errand/errand/task"
 )
@@ -16,54 +15,30 @@ const (
 	maxMonitorLog = 8 << 20
 )
 
-// trimHistory removes a monitor's oldest events, and the oldest tasks that it started.
-func (t *txn) trimHistory(r *Record) error {
-	t.TrimEvents(r, keptEvents)
-	if !r.Delegated {
-		return nil
-	}
-	children, err := t.Tasks(Filter{Parent: r.Task.ID})
-	if err != nil {
+// sweepChildren removes the oldest tasks that the monitor started. One whose
+// ending is unread stays for as long as a top-level task would.
+func (m *monitor) sweepChildren(ctx context.Context) error {
+	e := m.engine
+	var old []*Record
+	unread := map[string]bool{}
+	err := e.store.View(ctx, func(reader Reader) error {
+		children, err := reader.Tasks(Filter{Parent: m.ID()})
+		old = children[min(len(children), keptChildren):]
+		for _, child := range old {
+			notices, err := reader.Notices(NoticeFilter{TaskID: child.Task.ID})
+			if err != nil {
+				return err
+			}
+			unread[child.Task.ID] = len(notices) > 0
+		}
 		return err
-	}
-	for _, child := range children[min(len(children), keptChildren):] {
-		tree, err := t.Tasks(Filter{Below: child.Path})
-		if err == nil {
-			err = t.deleteIfSettled(child, append(tree, child))
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// deleteIfSettled deletes top's tree, unless a task in it still runs, has edits
-// that have not landed, or has an unread ending within limits.retention_days.
-func (t *txn) deleteIfSettled(top *Record, tree []*Record) error {
-	for _, r := range tree {
-		changes := r.Task.Changes
-		if r.Stage != Done || changes != nil && changes.State != task.ChangesNone && changes.State != task.ChangesLanded {
-			return nil
-		}
-		unread, err := t.Notices(NoticeFilter{TaskID: r.Task.ID})
-		if err != nil || len(unread) > 0 && t.now.Before(r.Task.FinishedAt.AddDate(0, 0, r.Rules.Limits.RetentionDays)) {
-			return err
-		}
-	}
-	t.DeleteTree(strings.TrimSuffix(top.Path, "/"))
-	e := t.engine
-	t.AfterCommit(func() {
-		for _, r := range tree {
-			go e.removeFiles(r.Task.ID)
-		}
 	})
-	return nil
-}
-
-// removeFiles deletes what a deleted task kept outside the store.
-func (e *Engine) removeFiles(taskID string) {
-	if err := errors.Join(e.logs.Remove(taskID), os.RemoveAll(e.artifactDir(taskID))); err != nil {
-		e.log.Error("remove a task's files", "task", taskID, "error", err)
+	for _, child := range old {
+		before := now()
+		if unread[child.Task.ID] {
+			before = before.Add(-e.retention())
+		}
+		err = errors.Join(err, e.sweepTree(ctx, child, before, &task.GCReply{}))
 	}
+	return err
 }
