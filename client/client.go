@@ -8,6 +8,7 @@ package client
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -51,8 +52,10 @@ var errConnection = errors.New("lost the connection to the daemon")
 type Client struct {
 	http    *http.Client
 	options Options
-	host    string
-	access  task.Access
+	// base is the URL that /v1 follows, and token is set for a remote caller.
+	base, token string
+	host        string
+	access      task.Access
 }
 
 // New returns a client of the daemon that listens on the Unix socket at path.
@@ -71,7 +74,7 @@ func New(path string, options Options) *Client {
 		return conn, nil
 	}
 	transport := &http.Transport{DialContext: dial, MaxIdleConnsPerHost: 32, DisableCompression: true}
-	return &Client{http: &http.Client{Transport: transport}, options: options}
+	return &Client{http: &http.Client{Transport: transport}, options: options, base: "http://errand"}
 }
 
 type startError struct{ error }
@@ -128,8 +131,7 @@ func callOnce[Reply any](ctx context.Context, c *Client, req request) (reply Rep
 	return reply, nil
 }
 
-// send returns the response to a request that the daemon accepted.
-func (c *Client) send(ctx context.Context, req request) (*http.Response, error) {
+func (c *Client) sendOnce(ctx context.Context, req request) (*http.Response, error) {
 	var body bytes.Buffer
 	if req.body != nil {
 		encoder := json.NewEncoder(&body)
@@ -141,7 +143,7 @@ func (c *Client) send(ctx context.Context, req request) (*http.Response, error) 
 	if body.Len() > task.MaxRequestBytes {
 		return nil, task.Errorf(task.ErrTooLarge, "the request is over the limit of 16 MiB")
 	}
-	address := "http://errand/v1" + req.path + "?" + req.query.Encode()
+	address := c.base + "/v1" + req.path + "?" + req.query.Encode()
 	httpRequest, err := http.NewRequestWithContext(ctx, req.method, address, &body)
 	if err != nil {
 		return nil, err
@@ -151,13 +153,13 @@ func (c *Client) send(ctx context.Context, req request) (*http.Response, error) 
 	if start, ok := errors.AsType[startError](err); ok {
 		return nil, start.error
 	}
-	if errors.Is(err, ErrNoDaemon) {
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted || errors.Is(err, ErrNoDaemon) || errors.Is(err, http.ErrSchemeMismatch) {
 		return nil, errors.Unwrap(err)
 	}
 	if err != nil {
 		return nil, cutShort(ctx, err)
 	}
-	if response.StatusCode < http.StatusBadRequest {
+	if response.StatusCode < http.StatusMultipleChoices {
 		return response, nil
 	}
 	defer response.Body.Close()
@@ -184,6 +186,9 @@ func (c *Client) header(withEnv bool) http.Header {
 	}
 	set(task.HeaderSession, url.PathEscape(c.options.Session))
 	set(task.HeaderDir, url.PathEscape(c.options.Dir))
+	if c.token != "" {
+		set("Authorization", "Bearer "+c.token)
+	}
 	set(task.HeaderVia, string(c.options.Via))
 	set(task.HeaderHost, c.host)
 	set(task.HeaderAccess, string(c.access))

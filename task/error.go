@@ -28,15 +28,17 @@ const (
 
 // Why a request was refused. A refusal changes nothing.
 const (
-	ErrInvalid     ErrorKind = "invalid"     // the request or a setting is wrong
-	ErrNotFound    ErrorKind = "not_found"   // no such task, turn or question
-	ErrTooLarge    ErrorKind = "too_large"   // past a size limit
-	ErrLimit       ErrorKind = "limit"       // past a limit on depth or count
-	ErrForbidden   ErrorKind = "forbidden"   // more than the caller may do
-	ErrUntrusted   ErrorKind = "untrusted"   // the project's settings need `errand trust`
-	ErrConflict    ErrorKind = "conflict"    // not possible in the task's present state
-	ErrVersion     ErrorKind = "version"     // the daemon is of another release
-	ErrUnavailable ErrorKind = "unavailable" // the daemon or its store cannot serve now
+	ErrInvalid      ErrorKind = "invalid"      // the request or a setting is wrong
+	ErrNotFound     ErrorKind = "not_found"    // no such task, turn or question
+	ErrTooLarge     ErrorKind = "too_large"    // past a size limit
+	ErrLimit        ErrorKind = "limit"        // past a limit on depth or count
+	ErrForbidden    ErrorKind = "forbidden"    // more than the caller may do
+	ErrUnauthorized ErrorKind = "unauthorized" // the token is missing, wrong or revoked
+	ErrTooFast      ErrorKind = "too_fast"     // past a token's limit on requests a second
+	ErrUntrusted    ErrorKind = "untrusted"    // the project's settings need `errand trust`
+	ErrConflict     ErrorKind = "conflict"     // not possible in the task's present state
+	ErrVersion      ErrorKind = "version"      // the daemon is of another release
+	ErrUnavailable  ErrorKind = "unavailable"  // the daemon or its store cannot serve now
 
 	ErrNoConversation ErrorKind = "no_conversation" // a fork of the caller needs Spec.Conversation
 )

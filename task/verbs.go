@@ -191,6 +191,8 @@ type Status struct {
 	PID     int    `json:"pid,omitempty"`
 	Socket  string `json:"socket"`
 	Version string `json:"version,omitempty"`
+	// URL is where the API is on TCP, if it is.
+	URL string `json:"url,omitempty"`
 	// Unfinished counts the tasks that have not ended, in every session.
 	Unfinished int `json:"unfinished,omitempty"`
 	// Caller is the id of the task from inside which the request came, if any.

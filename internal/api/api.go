@@ -22,6 +22,8 @@ type Server struct {
 	Version string
 	// Env is the environment of a caller that sends none.
 	Env config.Env
+	// URL is where NetworkHandler is served, if it is.
+	URL string
 	// Stop stops the daemon, and returns once another may start.
 	Stop func()
 }
@@ -51,7 +53,10 @@ func (s *Server) serve(route route, x *exchange) (err error) {
 		return task.Errorf(task.ErrVersion, "this errand is version %s and the running daemon is %s; when its tasks have ended, "+
 			"run `errand daemon stop`, and the next command starts the right one", x.r.Header.Get(task.HeaderVersion), s.Version)
 	}
-	if x.caller, err = s.identify(x.r); err != nil {
+	if x.caller, err = s.identify(x); err != nil {
+		return err
+	}
+	if err := route.admits(x.caller.Token); err != nil {
 		return err
 	}
 	return route.serve(x)
@@ -139,6 +144,7 @@ var statuses = map[task.ErrorKind]int{
 	task.ErrInvalid: http.StatusBadRequest, task.ErrNotFound: http.StatusNotFound, task.ErrTooLarge: http.StatusRequestEntityTooLarge,
 	task.ErrLimit: http.StatusUnprocessableEntity, task.ErrForbidden: http.StatusForbidden, task.ErrUntrusted: http.StatusForbidden,
 	task.ErrConflict: http.StatusConflict, task.ErrVersion: http.StatusConflict, task.ErrUnavailable: http.StatusServiceUnavailable,
+	task.ErrUnauthorized: http.StatusUnauthorized, task.ErrTooFast: http.StatusTooManyRequests,
 	task.ErrNoConversation: http.StatusBadRequest,
 }
 

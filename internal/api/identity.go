@@ -39,17 +39,24 @@ func ConnContext(ctx context.Context, conn net.Conn) context.Context {
 
 // identify says who calls. A process below a task's supervisor is that task,
 // whatever its headers say.
-func (s *Server) identify(r *http.Request) (*engine.Caller, error) {
+func (s *Server) identify(x *exchange) (*engine.Caller, error) {
+	r := x.r
 	identity, err := claimedIdentity(r.Header)
 	if err != nil {
 		return nil, task.Errorf(task.ErrInvalid, "a header of the request is wrong: %v", err)
 	}
-	from, _ := r.Context().Value(peerKey{}).(peer)
+	from, local := r.Context().Value(peerKey{}).(peer)
+	if !local {
+		return s.identifyBearer(x, identity)
+	}
 	if from.err == nil {
 		identity.Attempt, from.err = s.Engine.AttemptAbove(from.pid)
 	}
 	if from.err != nil {
 		return nil, task.Errorf(task.ErrForbidden, "cannot tell who calls: %v", from.err)
+	}
+	if identity.Attempt == nil && r.Header.Get("Authorization") != "" {
+		return s.identifyBearer(x, identity)
 	}
 	if identity.Env == nil && identity.Attempt == nil {
 		identity.Env = s.Env

@@ -42,7 +42,9 @@ func (s *Server) openAPI(x *exchange, _ struct{}) error {
 	}
 	return x.reply(object{
 		"openapi": "3.1.0", "info": object{"title": "Errand", "version": s.Version}, "paths": paths,
-		"components": object{"schemas": shapes.Definitions, "parameters": parameters},
+		"components": object{"schemas": shapes.Definitions, "parameters": parameters, "securitySchemes": object{
+			"token": object{"type": "http", "scheme": "bearer", "description": "Needed on TCP, and not on the socket."},
+		}},
 	})
 }
 
@@ -54,6 +56,9 @@ func (r route) operation(shapes *shape.Set) object {
 		"200":     object{"description": "The reply", "content": content(r.mediaType, r.reply)},
 		"default": object{"description": "A refusal", "content": content("", reflect.TypeFor[refusal]())},
 	}}
+	if least, open := tokenRoutes[r.method+" "+r.path]; open {
+		operation["security"] = []object{{"token": []task.Access{least}}, {}}
+	}
 	parameters, fields := []object{}, fieldsOf(r.request)
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		switch {

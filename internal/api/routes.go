@@ -43,7 +43,7 @@ func (s *Server) routes() []route {
 		handled[struct{}, task.Status](route{method: get, path: "/daemon", summary: "Describe the daemon", anyVersion: true}, s.status),
 		handled[stopRequest, struct{}](route{method: post, path: "/daemon/stop", summary: "Stop the daemon", anyVersion: true}, s.stop),
 		handled[struct{}, map[string]any](route{method: get, path: "/openapi.json", summary: "Get this document"}, s.openAPI),
-	}, s.reportRoutes()...)
+	}, append(s.reportRoutes(), tokenVerbs()...)...)
 }
 
 const (
@@ -109,7 +109,10 @@ func streamEvents(x *exchange, req task.EventsRequest) error {
 }
 
 func (s *Server) status(x *exchange, _ struct{}) (err error) {
-	status := task.Status{Running: true, PID: os.Getpid(), Socket: s.Home.Socket(), Version: s.Version}
+	if x.caller.Token != nil {
+		return x.reply(task.Status{Running: true, Version: s.Version})
+	}
+	status := task.Status{Running: true, PID: os.Getpid(), Socket: s.Home.Socket(), Version: s.Version, URL: s.URL}
 	if attempt := x.caller.Attempt; attempt != nil {
 		status.Caller = attempt.ID()
 	}

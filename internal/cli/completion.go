@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/errand/errand/client"
 	"github.com/errand/errand/internal/catalog"
 	"github.com/errand/errand/internal/config"
 	"github.com/errand/errand/internal/launch"
@@ -105,15 +104,13 @@ func (a *app) completeTasks(fits func(task.Task) bool) cobra.CompletionFunc {
 func (a *app) tasksIfRunning(ctx context.Context) []task.Task {
 	ctx, stop := context.WithTimeout(ctx, completionTime)
 	defer stop()
-	status, err := launch.Status(ctx, a.env)
-	if err != nil || !status.Running {
+	if status, err := launch.Status(ctx, a.env); !launch.Remote(a.env) && (err != nil || !status.Running) {
 		return nil
 	}
-	dir, err := workingDir()
+	c, err := a.connect(task.ViaCLI)
 	if err != nil {
 		return nil
 	}
-	c := client.New(status.Socket, client.Options{Session: a.env.Get(launch.SessionVariable), Dir: dir, Via: task.ViaCLI})
 	defer c.Close()
 	page, err := c.List(ctx, task.ListRequest{Limit: 200})
 	if err != nil {

@@ -58,6 +58,9 @@ func (a *app) printsStatus(act func(context.Context, config.Env) (task.Status, e
 		case status.Running:
 			a.stdout.printf("The daemon is running, with %s.\n  pid      %s\n  version  %s\n  socket   %s\n",
 				count(status.Unfinished, "unfinished task"), status.PID, status.Version, status.Socket)
+			if status.URL != "" {
+				a.stdout.printf("  url      %s\n", status.URL)
+			}
 		default:
 			a.stdout.printf("The daemon is not running.\n")
 		}

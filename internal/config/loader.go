@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"path/filepath"
 
@@ -103,7 +104,7 @@ func (l *Loader) merge(s *Settings, files *filecache.Files, from source) error {
 		}
 	}
 	for _, e := range entries {
-		if err := checkHook(s, e); err != nil {
+		if err := cmp.Or(checkHook(s, e), checkAPI(s, e)); err != nil {
 			return err
 		}
 	}

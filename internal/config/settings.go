@@ -40,6 +40,7 @@ type Settings struct {
 	Workspace Workspace
 	Limits    Limits
 	Hooks     map[string]*Hook
+	API       API
 	Telemetry Telemetry
 
 	// DisabledSkills, DisabledTools and DisabledProviders come from oh-my-opencode.
@@ -131,6 +132,7 @@ func Defaults() *Settings {
 		Categories: map[string]*Profile{},
 		Agents:     map[string]*Profile{},
 		Hooks:      map[string]*Hook{},
+		API:        API{RequestsPerSecond: 50},
 		Workspace:  Workspace{Land: "auto"},
 		Limits: Limits{
 			Concurrency: 8, MaxDepth: 3, MaxTreeTasks: 200, MaxSteps: 500, MaxRepeats: 20,

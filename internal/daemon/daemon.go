@@ -84,6 +84,10 @@ func (d *daemon) start(ctx context.Context, stop func()) (*http.Server, error) {
 	if err := d.lock(ctx); err != nil {
 		return nil, err
 	}
+	remote, err := d.listenOnNetwork()
+	if err != nil {
+		return nil, err
+	}
 	stored, err := store.Open(ctx, filepath.Join(d.home.Data, "errand.db"))
 	if err != nil {
 		return nil, err
@@ -117,6 +121,9 @@ func (d *daemon) start(ctx context.Context, stop func()) (*http.Server, error) {
 		return nil, err
 	}
 	routes := &api.Server{Engine: running, Meter: meter, Home: d.home, Version: launch.Version(), Env: d.env, Stop: stop}
+	if remote != nil {
+		d.serveNetwork(ctx, remote, routes)
+	}
 	server := &http.Server{
 		Handler: routes.Handler(), ConnContext: api.ConnContext, MaxHeaderBytes: maxHeaderBytes,
 		BaseContext: func(net.Listener) context.Context { return ctx },

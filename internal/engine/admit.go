@@ -76,6 +76,8 @@ func (c *Caller) admit(t *txn, parent *Record, planned *plan.Plan, envID string)
 		if err := t.checkRoomBelow(parent, planned); err != nil {
 			return nil, err
 		}
+	} else if err := overTokenBudget(t, c.Session, task.ErrLimit); err != nil {
+		return nil, err
 	}
 	if name := planned.Spec.Name; name != "" {
 		rival := c.scope()
@@ -111,7 +113,7 @@ func (t *txn) checkRoomBelow(parent *Record, planned *plan.Plan) error {
 	if root.Spawned+planned.Size() > limits.MaxTreeTasks {
 		return task.Errorf(task.ErrLimit, "workers may start at most %d tasks below %s (limits.max_tree_tasks). %s", limits.MaxTreeTasks, root.Task.Name, final)
 	}
-	if err := overBudget(line); err != nil {
+	if err := overBudget(t, line); err != nil {
 		return task.Errorf(task.ErrLimit, "%v. %s", err, final)
 	}
 	if err := checkMeasurable(line, planned.AllModels()); err != nil {

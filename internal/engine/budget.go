@@ -23,11 +23,15 @@ func (t *txn) spend(r *Record, usage task.Usage) error {
 		}
 		t.save(payer)
 	}
-	return nil
+	return t.spendToken(r.Task.SessionID, usage)
 }
 
-// overBudget returns the failure for the first task in line whose budget is used up.
-func overBudget(line []*Record) error {
+// overBudget returns the failure for the first task in line whose budget is used up,
+// or for the token that started them.
+func overBudget(reader Reader, line []*Record) error {
+	if err := overTokenBudget(reader, line[0].Task.SessionID, task.ErrBudget); err != nil {
+		return err
+	}
 	for _, r := range line {
 		how := "a message to it with a higher budget continues the work"
 		if r.Task.Kind != task.KindAgent {

@@ -20,6 +20,8 @@ type Identity struct {
 	// Host and Access are as in plan.Caller.
 	Host   string
 	Access task.Access
+	// Token is set for a remote caller, who reaches only that token's sessions.
+	Token *task.Token
 	// Attempt is set for a caller inside a task. It then is that task, in that
 	// task's session, and reaches only what is below it.
 	Attempt *Attempt
@@ -36,6 +38,8 @@ type Caller struct {
 func (e *Engine) As(identity Identity) *Caller {
 	if identity.Attempt != nil {
 		identity.Session = identity.Attempt.first.Task.SessionID
+	} else if identity.Token != nil {
+		identity.Session = sessionsOf(identity.Token.ID) + identity.Session
 	}
 	return &Caller{engine: e, Identity: identity}
 }
@@ -52,7 +56,7 @@ func (c *Caller) address() string {
 // environment, under whatever the calling process adds: that process was not
 // given the model's key.
 func (c *Caller) asking() plan.Caller {
-	asking := plan.Caller{Dir: c.Dir, Env: c.Env, Via: c.Via, Host: c.Host, Access: c.Access}
+	asking := plan.Caller{Dir: c.Dir, Env: c.Env, Via: c.Via, Host: c.Host, Access: c.Access, Token: c.Token}
 	if a := c.Attempt; a != nil {
 		place := a.Place()
 		asking.Parent = &plan.Parent{Plan: &a.Plan, Models: a.models(), Dir: place.Outward(place.Dir), Mirror: place.Mirror, Env: a.Env}
@@ -94,7 +98,7 @@ func (c *Caller) scope() Filter {
 	if c.Attempt != nil {
 		return Filter{Below: c.Attempt.first.Path}
 	}
-	return Filter{Session: c.Session}
+	return Filter{Session: c.Session, Sessions: c.sessions()}
 }
 
 // find returns the task that an id or name refers to. A name means the newest in
@@ -110,7 +114,7 @@ func (c *Caller) find(reader Reader, ref string) (*Record, error) {
 	if err != nil {
 		return nil, err
 	}
-	if found != nil && (c.Attempt == nil || strings.HasPrefix(found.Path, c.Attempt.first.Path)) {
+	if found != nil && strings.HasPrefix(found.Task.SessionID, c.sessions()) && (c.Attempt == nil || strings.HasPrefix(found.Path, c.Attempt.first.Path)) {
 		return found, nil
 	}
 	recent := c.scope()
@@ -133,7 +137,7 @@ func (c *Caller) findName(reader Reader, name string) (*Record, error) {
 	if found != nil || err != nil || c.Attempt != nil {
 		return found, err
 	}
-	anywhere, err := reader.Tasks(Filter{Name: name, Limit: 2})
+	anywhere, err := reader.Tasks(Filter{Name: name, Sessions: c.sessions(), Limit: 2})
 	switch {
 	case err != nil || len(anywhere) == 0:
 		return nil, err
@@ -164,7 +168,12 @@ func (c *Caller) lookUp(ctx context.Context, ref string) (r *Record, err error) 
 // update is Engine.update, refused to a task that has been stopped.
 func (c *Caller) update(ctx context.Context, write func(t *txn, self *Record) error) error {
 	if c.Attempt == nil {
-		return c.engine.update(ctx, func(t *txn) error { return write(t, nil) })
+		return c.engine.update(ctx, func(t *txn) error {
+			if err := c.checkToken(t); err != nil {
+				return err
+			}
+			return write(t, nil)
+		})
 	}
 	return c.Attempt.update(ctx, func(t *txn, self *Record) error {
 		if self.stopping() {

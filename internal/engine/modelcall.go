@@ -71,7 +71,7 @@ func (a *Attempt) chooseModel(ctx context.Context, ruledOut []string) (model pro
 		if err != nil {
 			return err
 		}
-		if err := overBudget(line); err != nil {
+		if err := overBudget(reader, line); err != nil {
 			return err
 		}
 		holds, err := reader.Holds(now())

@@ -43,7 +43,7 @@ func (c *Caller) News(ctx context.Context, req task.NewsRequest) (news task.News
 		if news.Pending, err = c.headlines(reader, req.Announce); err != nil {
 			return err
 		}
-		if news.Working, err = c.working(reader); err != nil || !req.Project {
+		if news.Working, err = c.working(reader); err != nil || !req.Project || c.Token != nil {
 			return err
 		}
 		news.Left, err = c.leftInProject(reader)

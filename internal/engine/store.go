@@ -25,6 +25,7 @@ type Reader interface {
 	HistoryReader
 	LimitReader
 	OutboxReader
+	TokenReader
 	LedgerReader
 }
 
@@ -37,6 +38,7 @@ type Tx interface {
 	HistoryWriter
 	LimitWriter
 	OutboxWriter
+	TokenWriter
 	LedgerWriter
 	// AfterCommit runs effect once the transaction is durable, before Update
 	// returns. Effects run in commit order, and must not block or use the store.
@@ -46,6 +48,8 @@ type Tx interface {
 // Filter selects tasks. A zero field selects all.
 type Filter struct {
 	ID, Session, Parent, Name, Recipient string
+	// Sessions keeps the sessions whose names start with it. It ends in a slash.
+	Sessions string
 	// Key is matched together with Parent, even an empty one.
 	Key string
 	// Below is a Record.Path; the task with that path is left out.
@@ -165,6 +169,8 @@ type EventFilter struct {
 	// After is a cursor. Empty is the start of the log.
 	After   string
 	Session string
+	// Sessions is as in Filter.
+	Sessions string
 	// Path keeps the events of the task with that Record.Path, and of all below it.
 	Path  string
 	Limit int

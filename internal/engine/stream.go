@@ -112,7 +112,7 @@ type EventStream struct {
 // Events opens the part of the event log that req selects.
 func (c *Caller) Events(ctx context.Context, req task.EventsRequest) (*EventStream, error) {
 	scope := c.scope()
-	filter := EventFilter{After: req.After, Session: scope.Session, Path: scope.Below, Limit: eventBatch}
+	filter := EventFilter{After: req.After, Session: scope.Session, Sessions: scope.Sessions, Path: scope.Below, Limit: eventBatch}
 	if req.All {
 		filter.Session = ""
 	}

@@ -38,6 +38,9 @@ var Version = sync.OnceValue(func() string {
 // Connect returns a client that starts the daemon at its first call, if none
 // runs. Its caller must confirm the notices that it gets.
 func Connect(env config.Env, dir string, via task.Via) (*client.Client, error) {
+	if Remote(env) {
+		return connectRemote(env, via)
+	}
 	home, env, err := locate(env)
 	if err != nil {
 		return nil, err
@@ -74,7 +77,7 @@ func Status(ctx context.Context, env config.Env) (task.Status, error) {
 
 // Start starts the daemon, unless it runs.
 func Start(ctx context.Context, env config.Env) (task.Status, error) {
-	c, err := Connect(env, "", task.ViaCLI)
+	c, err := Connect(Local(env), "", task.ViaCLI)
 	if err != nil {
 		return task.Status{}, err
 	}

@@ -32,6 +32,9 @@ func (d *draft) locate() (err error) {
 	if !filepath.IsAbs(dir) {
 		return invalid("cwd must be an absolute path, since the caller's own directory is not known")
 	}
+	if err := CheckReach(d.caller.Token, filepath.Clean(dir)); err != nil {
+		return err
+	}
 	var mirror Mirror
 	if d.caller.Parent != nil {
 		mirror = d.caller.Parent.Mirror
@@ -69,6 +72,9 @@ func Inside(dir, path string) bool {
 // Ceiling is the most access that the caller may use.
 func (p *Planner) Ceiling(caller Caller) (task.Access, error) {
 	own := cmp.Or(caller.Access, task.AccessFull)
+	if caller.Token != nil {
+		own = own.AtMost(caller.Token.Access)
+	}
 	switch {
 	case caller.Parent != nil:
 		return caller.Parent.Plan.Spec.Access.AtMost(own), nil
@@ -99,6 +105,8 @@ func (d *draft) grantAccess() error {
 	}
 	d.Spec.Access = cmp.Or(d.Spec.Access, usual.AtMost(ceiling))
 	switch exceeds := d.Spec.Access.Exceeds(ceiling); {
+	case exceeds && d.caller.Token != nil && d.caller.Token.Access == ceiling:
+		return task.Errorf(task.ErrForbidden, "the token %q has %s access, and cannot give %s. Do not try again", d.caller.Token.Name, ceiling, d.Spec.Access)
 	case exceeds && d.caller.Access == ceiling:
 		return task.Errorf(task.ErrForbidden, "the caller's present mode allows only %s access, not %s. Do not try again in this mode", ceiling, d.Spec.Access)
 	case exceeds && parent != nil:

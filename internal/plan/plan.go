@@ -34,6 +34,8 @@ type Caller struct {
 	Host string
 	// Access, if set, is the most that the caller has itself, as in a read-only mode.
 	Access task.Access
+	// Token is set for a remote caller.
+	Token *task.Token
 	// Parent is set for a caller inside a task.
 	Parent *Parent
 }

@@ -62,7 +62,7 @@ func (p *Planner) plan(caller Caller, spec task.Spec, at *position) (Plan, error
 		return Plan{}, err
 	}
 	d := &draft{Plan: Plan{ID: at.self, Spec: spec, Kind: kind}, planner: p, caller: caller, at: at}
-	for _, stage := range []func() error{d.locate, d.setRules, d.grantAccess, d.assign, d.setSchedule, d.isolate, d.leaveTrail, d.wire, d.noteUntrusted, d.noteSandbox} {
+	for _, stage := range []func() error{d.locate, d.setRules, d.shareBudget, d.grantAccess, d.assign, d.setSchedule, d.isolate, d.leaveTrail, d.wire, d.noteUntrusted, d.noteSandbox} {
 		if err := stage(); err != nil {
 			return Plan{}, err
 		}

@@ -19,6 +19,7 @@ func (t *tx) Events(f engine.EventFilter) ([]task.Event, error) {
 	w := &where{}
 	w.when(true, "seq > ?", int64(after))
 	w.equal("session", f.Session)
+	w.sessions(f.Sessions)
 	root, _, _ := strings.Cut(f.Path, "/")
 	w.when(f.Path != "", "root = ? AND path >= ? AND path < ?", root, f.Path, pathEnd(f.Path))
 	query := "SELECT seq, event FROM events" + w.String() + " ORDER BY seq" + w.limit(f.Limit)

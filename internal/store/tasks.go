@@ -15,6 +15,7 @@ func selectTasks(f engine.Filter) (string, *where) {
 	w := &where{}
 	w.equal("id", f.ID)
 	w.equal("session", f.Session)
+	w.sessions(f.Sessions)
 	w.equal("name", f.Name)
 	w.equal("recipient", f.Recipient)
 	w.equal("kind", string(f.Kind))
@@ -53,7 +54,7 @@ func selectTasks(f engine.Filter) (string, *where) {
 		index = "tasks_recipient"
 	case unfinished:
 		index = "tasks_stage"
-	case f.Session != "":
+	case f.Session != "" || f.Sessions != "":
 		index = "tasks_session"
 	case f.TopLevel:
 		index = "tasks_top"

@@ -132,3 +132,9 @@ CREATE TABLE outbox (
     outgoing TEXT NOT NULL
 );
 CREATE INDEX outbox_due ON outbox (hook, due, seq);
+
+CREATE TABLE tokens (
+    id    TEXT NOT NULL PRIMARY KEY,
+    hash  TEXT NOT NULL UNIQUE,
+    token TEXT NOT NULL
+);

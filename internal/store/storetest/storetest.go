@@ -34,6 +34,7 @@ func Run(t *testing.T, fresh func(*testing.T) Open) {
 		"deleting a tree":                         deleteTree,
 		"a monitor's history":                     monitorHistory,
 		"the outbox":                              outbox,
+		"tokens":                                  tokens,
 		"notices":                                 notices,
 		"messages":                                messages,
 		"events":                                  events,
