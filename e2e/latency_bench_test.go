@@ -1,0 +1,99 @@
+package e2e
+
+import (
+	"context"
+	"database/sql"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/errand/errand/internal/scripted"
+	"github.com/errand/errand/internal/socket"
+	"github.com/errand/errand/task"
+)
+
+// BenchmarkLatency takes turns between an agent's life and the floor, which is one
+// HTTP round trip on a Unix socket that makes one durable commit. Its time is the
+// floor's, and it reports medians as multiples of that:
+//
+//	start/floor    from the call of Delegate to its reply that the task is running
+//	request/floor  from that call to the agent's first request reaching the model
+//	wake/floor     from the model's last answer to the reply of the parent's wait
+func BenchmarkLatency(b *testing.B) {
+	asked, answer := make(chan time.Time), make(chan struct{})
+	model := httptest.NewServer(scripted.New(scripted.Options{Respond: func(_ context.Context, request scripted.Request) scripted.Step {
+		asked <- request.Time
+		<-answer
+		return scripted.Say("Done.")
+	}}))
+	b.Cleanup(model.Close)
+	daemon := newCollection(b, model.URL, 0)
+	commit := newFloor(b, daemon.must)
+
+	var floor, start, request, wake []time.Duration
+	// Each measurement starts on a machine that has come to rest, and with the wait open.
+	rest := func() time.Time {
+		time.Sleep(5 * time.Millisecond)
+		return time.Now()
+	}
+	for b.Loop() {
+		began := rest()
+		commit()
+		floor = append(floor, time.Since(began))
+
+		began = rest()
+		started, err := daemon.client.Delegate(b.Context(), task.Spec{Prompt: "Go."})
+		start = append(start, time.Since(began))
+		if err != nil || started.Task.State != task.Running {
+			b.Fatalf("%v: %s", err, toJSON(started))
+		}
+		request = append(request, (<-asked).Sub(began))
+
+		answered := make(chan time.Time, 1)
+		go func() {
+			answered <- rest()
+			answer <- struct{}{}
+		}()
+		waited, err := daemon.client.Wait(b.Context(), task.WaitRequest{})
+		wake = append(wake, time.Since(<-answered))
+		if err != nil || len(waited.Tasks) != 1 || waited.Tasks[0].State != task.Succeeded {
+			b.Fatalf("%v: %s", err, toJSON(waited))
+		}
+	}
+	median := func(times []time.Duration) float64 { return float64(slices.Sorted(slices.Values(times))[len(times)/2]) }
+	b.ReportMetric(median(floor), "ns/op")
+	b.ReportMetric(median(start)/median(floor), "start/floor")
+	b.ReportMetric(median(request)/median(floor), "request/floor")
+	b.ReportMetric(median(wake)/median(floor), "wake/floor")
+}
+
+// newFloor returns a call of a server that only stores one row, as durably as Errand does.
+func newFloor(b *testing.B, must func(error)) (commit func()) {
+	dir := b.TempDir()
+	db, err := sql.Open("sqlite", filepath.Join(dir, "floor.db")+"?_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)")
+	must(err)
+	must(second(db.ExecContext(b.Context(), "CREATE TABLE rows (value TEXT)")))
+	path := filepath.Join(dir, "floor.sock")
+	listener, err := socket.Listen(path)
+	must(err)
+	server := &http.Server{Handler: http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if _, err := db.ExecContext(r.Context(), "INSERT INTO rows VALUES ('a task')"); err != nil {
+			b.Error(err)
+		}
+	})}
+	go func() { _ = server.Serve(listener) }()
+	b.Cleanup(func() { _, _ = server.Close(), db.Close() })
+
+	caller := &http.Client{Transport: &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return socket.Dial(ctx, path) }}}
+	return func() {
+		response, err := caller.Post("http://floor", "", nil)
+		must(err)
+		defer response.Body.Close()
+		must(second(io.ReadAll(response.Body)))
+	}
+}
