@@ -22,8 +22,12 @@ import (
 // floor's, and it reports medians as multiples of that:
 //
 //	start/floor    from the call of Delegate to its reply that the task is running
-//	request/floor  from that call to the agent's first request reaching the model
-//	wake/floor     from the model's last answer to the reply of the parent's wait
+//	wake/floor     from the task's finished_at, which precedes its commit, to the reply of a wait
+//
+// Two more add the agent's own part, which is one more commit and a model call:
+//
+//	request/floor  from the call of Delegate to the first request reaching the model
+//	answer/floor   from the model's last answer to the reply of the wait
 func BenchmarkLatency(b *testing.B) {
 	asked, answer := make(chan time.Time), make(chan struct{})
 	model := httptest.NewServer(scripted.New(scripted.Options{Respond: func(_ context.Context, request scripted.Request) scripted.Step {
@@ -35,7 +39,7 @@ func BenchmarkLatency(b *testing.B) {
 	daemon := newCollection(b, model.URL, 0)
 	commit := newFloor(b, daemon.must)
 
-	var floor, start, request, wake []time.Duration
+	var floor, start, request, wake, lastWord []time.Duration
 	// Each measurement starts on a machine that has come to rest, and with the wait open.
 	rest := func() time.Time {
 		time.Sleep(5 * time.Millisecond)
@@ -60,16 +64,18 @@ func BenchmarkLatency(b *testing.B) {
 			answer <- struct{}{}
 		}()
 		waited, err := daemon.client.Wait(b.Context(), task.WaitRequest{})
-		wake = append(wake, time.Since(<-answered))
+		woken := time.Now()
 		if err != nil || len(waited.Tasks) != 1 || waited.Tasks[0].State != task.Succeeded {
 			b.Fatalf("%v: %s", err, toJSON(waited))
 		}
+		wake, lastWord = append(wake, woken.Sub(waited.Tasks[0].FinishedAt)), append(lastWord, woken.Sub(<-answered))
 	}
 	median := func(times []time.Duration) float64 { return float64(slices.Sorted(slices.Values(times))[len(times)/2]) }
 	b.ReportMetric(median(floor), "ns/op")
 	b.ReportMetric(median(start)/median(floor), "start/floor")
 	b.ReportMetric(median(request)/median(floor), "request/floor")
 	b.ReportMetric(median(wake)/median(floor), "wake/floor")
+	b.ReportMetric(median(lastWord)/median(floor), "answer/floor")
 }
 
 // newFloor returns a call of a server that only stores one row, as durably as Errand does.
