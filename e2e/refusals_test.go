@@ -27,6 +27,10 @@ func (w *world) http(method, path string, body io.Reader) (status int, reply str
 	defer response.Body.Close()
 	content, err := io.ReadAll(response.Body)
 	check(w.t, err)
+	if response.Header.Get("Content-Type") == "application/json" {
+		// Otherwise a crash could cut short a reply whose notices count as delivered.
+		equal(w.t, "the stated length", response.ContentLength, int64(len(content)))
+	}
 	return response.StatusCode, string(content)
 }
 

@@ -3,10 +3,12 @@
 package api
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"net/http"
+	"strconv"
 
 	"github.com/errand/errand/internal/config"
 	"github.com/errand/errand/internal/engine"
@@ -90,12 +92,20 @@ func (x *exchange) flush() error {
 	return http.NewResponseController(x.w).Flush()
 }
 
+// writeJSON states the length, so that a flush gives the client the whole reply.
+// A chunked one would end only after its notices had been settled.
 func (x *exchange) writeJSON(status int, value any) error {
-	x.w.Header().Set("Content-Type", "application/json")
-	x.w.WriteHeader(status)
-	encoder := json.NewEncoder(x)
+	var body bytes.Buffer
+	encoder := json.NewEncoder(&body)
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	x.w.Header().Set("Content-Type", "application/json")
+	x.w.Header().Set("Content-Length", strconv.Itoa(body.Len()))
+	x.w.WriteHeader(status)
+	_, err := body.WriteTo(x)
+	return err
 }
 
 // reply sends a verb's reply, and settles the notices in it unless the client will.
