@@ -6,7 +6,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/http/httptest"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -30,14 +29,14 @@ import (
 //	answer/floor   from the model's last answer to the reply of the wait
 func BenchmarkLatency(b *testing.B) {
 	asked, answer := make(chan time.Time), make(chan struct{})
-	model := httptest.NewServer(scripted.New(scripted.Options{Respond: func(_ context.Context, request scripted.Request) scripted.Step {
+	respond := func(_ context.Context, request scripted.Request) scripted.Step {
 		asked <- request.Time
 		<-answer
 		return scripted.Say("Done.")
-	}}))
-	b.Cleanup(model.Close)
-	daemon := newCollection(b, model.URL, 0)
-	commit := newFloor(b, daemon.must)
+	}
+	w := newWorld(b, setup{model: scripted.Options{Respond: respond}, patience: time.Hour})
+	w.errand("daemon", "start").ok()
+	commit := newFloor(b)
 
 	var floor, start, request, wake, lastWord []time.Duration
 	// Each measurement starts on a machine that has come to rest, and with the wait open.
@@ -51,7 +50,7 @@ func BenchmarkLatency(b *testing.B) {
 		floor = append(floor, time.Since(began))
 
 		began = rest()
-		started, err := daemon.client.Delegate(b.Context(), task.Spec{Prompt: "Go."})
+		started, err := w.client.Delegate(b.Context(), task.Spec{Prompt: "Go."})
 		start = append(start, time.Since(began))
 		if err != nil || started.Task.State != task.Running {
 			b.Fatalf("%v: %s", err, toJSON(started))
@@ -63,7 +62,7 @@ func BenchmarkLatency(b *testing.B) {
 			answered <- rest()
 			answer <- struct{}{}
 		}()
-		waited, err := daemon.client.Wait(b.Context(), task.WaitRequest{})
+		waited, err := w.client.Wait(b.Context(), task.WaitRequest{})
 		woken := time.Now()
 		if err != nil || len(waited.Tasks) != 1 || waited.Tasks[0].State != task.Succeeded {
 			b.Fatalf("%v: %s", err, toJSON(waited))
@@ -79,14 +78,14 @@ func BenchmarkLatency(b *testing.B) {
 }
 
 // newFloor returns a call of a server that only stores one row, as durably as Errand does.
-func newFloor(b *testing.B, must func(error)) (commit func()) {
+func newFloor(b *testing.B) (commit func()) {
 	dir := b.TempDir()
 	db, err := sql.Open("sqlite", filepath.Join(dir, "floor.db")+"?_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)")
-	must(err)
-	must(second(db.ExecContext(b.Context(), "CREATE TABLE rows (value TEXT)")))
+	check(b, err)
+	check(b, second(db.ExecContext(b.Context(), "CREATE TABLE rows (value TEXT)")))
 	path := filepath.Join(dir, "floor.sock")
 	listener, err := socket.Listen(path)
-	must(err)
+	check(b, err)
 	server := &http.Server{Handler: http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		if _, err := db.ExecContext(r.Context(), "INSERT INTO rows VALUES ('a task')"); err != nil {
 			b.Error(err)
@@ -98,8 +97,8 @@ func newFloor(b *testing.B, must func(error)) (commit func()) {
 	caller := &http.Client{Transport: &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return socket.Dial(ctx, path) }}}
 	return func() {
 		response, err := caller.Post("http://floor", "", nil)
-		must(err)
+		check(b, err)
 		defer response.Body.Close()
-		must(second(io.ReadAll(response.Body)))
+		check(b, second(io.ReadAll(response.Body)))
 	}
 }
