@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/errand/errand/client"
+	"github.com/errand/errand/task"
 )
 
 func (a *app) cancelCommand() *cobra.Command {
@@ -27,8 +28,10 @@ func (a *app) cancelCommand() *cobra.Command {
 				a.stdout.printf("%s had already ended: %s.\n", args[0], reply.State)
 			case !reply.State.Ended():
 				a.stdout.printf("%s is stopping.\n", args[0])
+			case reply.State == task.Canceled:
+				a.stdout.printf("Canceled %s.\n", args[0])
 			default:
-				a.stdout.printf("%s: %s. Nothing runs below it.\n", args[0], reply.State)
+				a.stdout.printf("%s had already ended: %s. What ran below it is canceled.\n", args[0], reply.State)
 			}
 			return nil
 		}),

@@ -35,9 +35,9 @@ are in, unless ERRAND_SESSION names another.`,
 			case a.json:
 				a.stdout.json(page)
 			case len(page.Tasks) == 0 && !request.All:
-				a.stderr.hint("No such tasks in this session. --all lists every session's.")
+				a.stderr.hint("No tasks to list in this session. --all lists every session's.")
 			case len(page.Tasks) == 0:
-				a.stderr.hint("No such tasks.")
+				a.stderr.hint("No tasks to list.")
 			default:
 				a.printTasks(page.Tasks)
 				if page.Cursor != "" {
