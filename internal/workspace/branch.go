@@ -17,6 +17,9 @@ func (r *Repo) Replay(ctx context.Context, work Work, start Commit, message stri
 	if err != nil || len(whole.Conflicts) > 0 {
 		return Commit{}, whole.Conflicts, err
 	}
+	if whole.Tree == start.Tree {
+		return start, nil, nil
+	}
 	author, committer := r.identity(ctx, "GIT_AUTHOR_IDENT"), r.identity(ctx, "GIT_COMMITTER_IDENT")
 	if tip, err = r.replayCommits(ctx, work, start, committer); err != nil || tip.Tree == whole.Tree {
 		return tip, nil, err

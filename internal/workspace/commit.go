@@ -197,36 +197,3 @@ func (r *Repo) edit(ctx context.Context, tree string, entries []entry) (string, 
 	}
 	return g.run(ctx, "write-tree", "--missing-ok")
 }
-
-// keepExact stores files under dir as they are, unconverted, and returns a commit
-// of them, or "" if there are none.
-func (r *Repo) keepExact(ctx context.Context, dir string, files []entry) (string, error) {
-	if len(files) == 0 {
-		return "", nil
-	}
-	var input strings.Builder
-	for _, file := range files {
-		input.WriteString(quoted(filepath.Join(dir, file.path)) + "\n")
-	}
-	out, err := r.git.feed(ctx, input.String(), "hash-object", "-w", "--no-filters", "--stdin-paths")
-	if err != nil {
-		return "", err
-	}
-	exact := make([]entry, len(files))
-	for i, id := range strings.Fields(out) {
-		exact[i] = entry{files[i].mode, id, files[i].path}
-	}
-	return r.commitExact(ctx, exact)
-}
-
-func (r *Repo) commitExact(ctx context.Context, exact []entry) (string, error) {
-	if len(exact) == 0 {
-		return "", nil
-	}
-	tree, err := r.edit(ctx, "", exact)
-	if err != nil {
-		return "", err
-	}
-	kept, err := r.commit(ctx, tree, "Files as they were on disk, before git converted them")
-	return kept.ID, err
-}

@@ -71,8 +71,13 @@ func ignoredPaths(ctx context.Context, g git) ([]string, error) {
 	listed := fields(out)
 	var names []string
 	for i, name := range listed {
+		if last := len(names) - 1; last >= 0 && strings.HasPrefix(name, names[last]+"/") {
+			continue
+		}
 		// A folder that merely holds nothing else is listed too, ahead of what it holds.
-		if !strings.HasSuffix(name, "/") || i+1 == len(listed) || !strings.HasPrefix(listed[i+1], name) {
+		// It counts only if it ignores itself.
+		holder := strings.HasSuffix(name, "/") && i+1 < len(listed) && strings.HasPrefix(listed[i+1], name)
+		if !holder || slices.Contains(listed[i+1:], name+".gitignore") {
 			names = append(names, strings.TrimSuffix(name, "/"))
 		}
 	}

@@ -115,7 +115,10 @@ func workerSettings(config []setting, hooksPath string) string {
 	own = append(own, setting{"commit.gpgsign", "false"}, setting{"gc.auto", "0"}, setting{"maintenance.auto", "false"},
 		setting{"core.logallrefupdates", "true"}, setting{"core.fsmonitor", "false"}, setting{"core.splitindex", "false"})
 	var file strings.Builder
-	for _, s := range own {
+	for i, s := range own {
+		if slices.ContainsFunc(own[i+1:], func(later setting) bool { return later.key == s.key }) {
+			continue // git config refuses to set a key that has several values
+		}
 		last := strings.LastIndexByte(s.key, '.')
 		section, subsection, nested := strings.Cut(s.key[:last], ".")
 		if nested {

@@ -91,17 +91,6 @@ func (r *Repo) Rebased(ctx context.Context, work Work, base Commit, merged strin
 	return rebased, err
 }
 
-// stillExact returns the exact bytes of those files that a merge took whole from work.
-func (r *Repo) stillExact(ctx context.Context, work Work, merged string) ([]entry, error) {
-	if work.Exact == "" {
-		return nil, nil
-	}
-	exact, err := r.entries(ctx, work.Exact)
-	mixed, mixedErr := r.changes(ctx, work.Result.Tree, merged)
-	skip := newPathSet(paths(mixed))
-	return slices.DeleteFunc(exact, func(e entry) bool { return skip[e.path] }), errors.Join(err, mixedErr)
-}
-
 // Unresolved lists the files of the work that still have the marks of a conflict from Merge.
 func (r *Repo) Unresolved(ctx context.Context, work Work) ([]string, error) {
 	changed, err := r.changes(ctx, work.Base.Tree, work.Result.Tree)

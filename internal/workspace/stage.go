@@ -89,16 +89,7 @@ func (s *Snapshot) stage(ctx context.Context, l *Landing, work Work, merged stri
 	if err := s.checkWay(l, changed); err != nil {
 		return err
 	}
-	var news []entry
-	for _, c := range changed {
-		if c.new.mode != modeAbsent {
-			news = append(news, c.new)
-		}
-	}
-	if err := s.writeOut(ctx, news, l.staged("")); err != nil {
-		return err
-	}
-	if err := s.useExact(ctx, l, work, merged, news); err != nil {
+	if err := s.writeNew(ctx, work, merged, changed, l.staged("")); err != nil {
 		return err
 	}
 	if l.Undo.Exact, err = r.keepExact(ctx, l.Dir, converted); err != nil {
@@ -225,15 +216,25 @@ func (s *Snapshot) writeOut(ctx context.Context, files []entry, dir string) erro
 	return err
 }
 
-// useExact gives each staged file that the merge took whole from work the bytes that it had there.
-func (s *Snapshot) useExact(ctx context.Context, l *Landing, work Work, merged string, news []entry) error {
+// writeNew writes the new files under dir. Each that the merge took whole from work
+// gets the bytes that it had there.
+func (s *Snapshot) writeNew(ctx context.Context, work Work, merged string, changed []change, dir string) error {
 	exact, err := s.repo.stillExact(ctx, work, merged)
-	for _, e := range exact {
-		if err == nil && tracks(news, e.path) {
-			err = s.repo.writeBlob(ctx, e.id, l.staged(e.path))
+	if err != nil {
+		return err
+	}
+	touched := newPathSet(paths(changed))
+	exact = slices.DeleteFunc(exact, func(e entry) bool { return !touched[e.path] })
+	var others []entry
+	for _, c := range changed {
+		if c.new.mode != modeAbsent && !tracks(exact, c.new.path) {
+			others = append(others, c.new)
 		}
 	}
-	return err
+	if err := s.writeOut(ctx, others, dir); err != nil {
+		return err
+	}
+	return s.repo.writeBlobs(ctx, exact, dir)
 }
 
 // carryOver keeps what git's conversion leaves out of the target's files, such as

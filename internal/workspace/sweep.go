@@ -25,8 +25,6 @@ func (t *Tree) sweep(ctx context.Context, g git, entries []entry, clean []string
 	if err != nil {
 		return false, err
 	}
-	// An untracked .gitignore has no say in what stays.
-	isRules := func(name string) bool { return path.Base(name) == ".gitignore" || isAttributes(name) }
 	installed := newPathSet(t.state.Installed)
 	var candidates, unwanted []string
 	for _, name := range strays {
@@ -35,7 +33,7 @@ func (t *Tree) sweep(ctx context.Context, g git, entries []entry, clean []string
 			unwanted = append(unwanted, name)
 		case installed.covers(name):
 			t.state.Ignored = append(t.state.Ignored, name)
-		case isRules(name):
+		case isRules(name): // an untracked .gitignore has no say in what stays
 			unwanted, strayRules = append(unwanted, name), strayRules || isAttributes(name)
 		default:
 			candidates = append(candidates, name)
@@ -48,7 +46,8 @@ func (t *Tree) sweep(ctx context.Context, g git, entries []entry, clean []string
 	if err != nil {
 		return false, err
 	}
-	unwanted = slices.DeleteFunc(glob(t.Dir, clean), func(name string) bool { return !newPathSet(strays).covers(name) })
+	untracked := newPathSet(strays)
+	unwanted = slices.DeleteFunc(glob(t.Dir, clean), func(name string) bool { return !untracked.covers(name) })
 	for _, name := range candidates {
 		if ignored[name] {
 			t.state.Ignored = append(t.state.Ignored, name)

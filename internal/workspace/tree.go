@@ -62,12 +62,16 @@ func (t *Tree) Show(ctx context.Context, r *Repo, view View) error {
 	if err != nil {
 		return err
 	}
-	err = t.move(ctx, r, view, config)
+	files, exact, err := r.withoutExact(ctx, view.Work)
+	if err != nil {
+		return err
+	}
+	err = t.move(ctx, r, files, view.Clean, config)
 	if err != nil && ctx.Err() == nil {
 		// The last worker may have left anything, such as a folder that cannot be written.
 		t.state = treeState{}
 		if err = errors.Join(t.save(), removeAll(t.Dir), os.RemoveAll(t.index())); err == nil {
-			err = t.move(ctx, r, view, config)
+			err = t.move(ctx, r, files, view.Clean, config)
 		}
 	}
 	if err != nil && slices.ContainsFunc(config, isPromisor) {
@@ -75,7 +79,7 @@ func (t *Tree) Show(ctx context.Context, r *Repo, view View) error {
 	} else if err != nil {
 		return err
 	}
-	if err := t.writeExact(ctx, r, view.Work); err != nil {
+	if err := t.writeExact(ctx, r, files, view.Work.Result.Tree, exact); err != nil {
 		return err
 	}
 	if err := t.copyIgnored(ctx, r, view.Copy); err != nil {
@@ -87,13 +91,13 @@ func (t *Tree) Show(ctx context.Context, r *Repo, view View) error {
 	return t.save()
 }
 
-func (t *Tree) move(ctx context.Context, r *Repo, view View, config []setting) error {
+func (t *Tree) move(ctx context.Context, r *Repo, tree string, clean []string, config []setting) error {
 	if err := errors.Join(os.MkdirAll(t.Dir, 0o777), removeAll(t.gitDir()), os.RemoveAll(t.index()+".lock")); err != nil {
 		return err
 	}
 	g := t.git(r, t.index())
 	fresh := !exists(t.index())
-	if _, err := g.run(ctx, "read-tree", "--reset", "-u", view.Work.Result.Tree); err != nil {
+	if _, err := g.run(ctx, "read-tree", "--reset", "-u", tree); err != nil {
 		return err
 	}
 	out, err := g.run(ctx, "ls-files", "-z", "--stage")
@@ -105,7 +109,7 @@ func (t *Tree) move(ctx context.Context, r *Repo, view View, config []setting) e
 	for i, item := range items {
 		entries[i] = parseEntry(item)
 	}
-	strayRules, err := t.sweep(ctx, g, entries, view.Clean)
+	strayRules, err := t.sweep(ctx, g, entries, clean)
 	if err != nil {
 		return err
 	}
@@ -115,7 +119,7 @@ func (t *Tree) move(ctx context.Context, r *Repo, view View, config []setting) e
 		if err := os.Remove(t.index()); err != nil {
 			return err
 		}
-		if _, err := g.run(ctx, "read-tree", "--reset", "-u", view.Work.Result.Tree); err != nil {
+		if _, err := g.run(ctx, "read-tree", "--reset", "-u", tree); err != nil {
 			return err
 		}
 	}
@@ -124,6 +128,8 @@ func (t *Tree) move(ctx context.Context, r *Repo, view View, config []setting) e
 }
 
 func isAttributes(name string) bool { return path.Base(name) == ".gitattributes" }
+
+func isRules(name string) bool { return path.Base(name) == ".gitignore" || isAttributes(name) }
 
 func conversionSettings(r *Repo, config []setting) string {
 	rules, _ := os.ReadFile(filepath.Join(r.Common, "info", "attributes")) // most have none
@@ -143,28 +149,4 @@ func digestOf(entries []entry, counts func(name string) bool) string {
 		}
 	}
 	return fmt.Sprintf("%x", sum.Sum(nil))
-}
-
-// writeExact gives the converted files of work the bytes that they had on disk.
-func (t *Tree) writeExact(ctx context.Context, r *Repo, work Work) error {
-	if work.Exact == "" {
-		return nil
-	}
-	exact, err := r.entries(ctx, work.Exact)
-	for _, e := range exact {
-		if err == nil {
-			err = r.writeBlob(ctx, e.id, filepath.Join(t.Dir, e.path))
-		}
-	}
-	return err
-}
-
-// writeBlob replaces the content of an existing file.
-func (r *Repo) writeBlob(ctx context.Context, id, file string) error {
-	to, err := os.OpenFile(file, os.O_WRONLY|os.O_TRUNC, 0)
-	if err != nil {
-		return err
-	}
-	_, err = r.git.stream(ctx, nil, to, "cat-file", "blob", id)
-	return errors.Join(err, to.Close())
 }
