@@ -46,6 +46,8 @@ type setup struct {
 	env   []string
 	// git makes the project a repository with one commit, of README.md.
 	git bool
+	// confined puts the world outside the temporary folders, which every sandbox leaves writable.
+	confined bool
 	// patience bounds the whole test. Default: two minutes.
 	patience time.Duration
 }
@@ -56,7 +58,11 @@ func newWorld(t testing.TB, s setup) *world {
 	if test, ok := t.(*testing.T); ok {
 		test.Parallel()
 	}
-	root, err := filepath.EvalSymlinks(t.TempDir())
+	root := t.TempDir()
+	if s.confined {
+		root = (&world{t: t, project: root}).outside()
+	}
+	root, err := filepath.EvalSymlinks(root)
 	check(t, errors.Join(err, readSources()))
 	ctx, cancel := context.WithTimeout(t.Context(), cmp.Or(s.patience, 2*time.Minute))
 	t.Cleanup(cancel)

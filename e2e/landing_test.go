@@ -11,9 +11,9 @@ import (
 
 const nineLines = "1\n2\n3\n4\n5\n6\n7\n8\n9\n"
 
-// replace is a command that changes one line of a file.
-func replace(file, from, to string) string {
-	return "sed 's/^" + from + "$/" + to + "/' " + file + " >" + file + ".new && mv " + file + ".new " + file
+// replace is a command that changes one line of the file f.
+func replace(from, to string) string {
+	return "sed 's/^" + from + "$/" + to + "/' f >f.new && mv f.new f"
 }
 
 // meanwhile runs a task, and runs script in the checkout after the task has started and before it ends.
@@ -31,8 +31,8 @@ func (w *world) meanwhile(spec task.Spec, script string) task.Task {
 func TestLandingAndUndoKeepTheUsersEdits(t *testing.T) {
 	w := newWorld(t, setup{git: true})
 	w.write("f", nineLines)
-	wantChanges(t, w.meanwhile(isolated("a", replace("f", "1", "worker")+"; touch new"), replace("f", "5", "during")), task.ChangesLanded)
-	w.sh(replace("f", "9", "after"))
+	wantChanges(t, w.meanwhile(isolated("a", replace("1", "worker")+"; touch new"), replace("5", "during")), task.ChangesLanded)
+	w.sh(replace("9", "after"))
 
 	wantChanges(t, w.errand("undo", "--json", "a").ok().json().Task, task.ChangesUndone)
 	equal(t, "the file", w.read("f"), "1\n2\n3\n4\nduring\n6\n7\n8\nafter\n")
@@ -40,7 +40,7 @@ func TestLandingAndUndoKeepTheUsersEdits(t *testing.T) {
 	contains(t, "the diff", w.errand("diff", "a").ok().stdout, "-1\n+worker\n")
 
 	w.errand("land", "a").ok()
-	w.sh(replace("f", "worker", "overlap"))
+	w.sh(replace("worker", "overlap"))
 	contains(t, "the reason", w.errand("undo", "a").exits(1).stderr, "would lose later edits to f")
 	equal(t, "the file", w.read("f")+w.read("new"), "overlap\n2\n3\n4\nduring\n6\n7\n8\nafter\n")
 	wantChanges(t, w.get("a"), task.ChangesLanded)
@@ -49,7 +49,7 @@ func TestLandingAndUndoKeepTheUsersEdits(t *testing.T) {
 func TestAConflictLandsNothingAndCanBeMendedByHand(t *testing.T) {
 	w := newWorld(t, setup{git: true})
 	w.write("f", nineLines)
-	got := w.meanwhile(isolated("a", replace("f", "1", "worker")+"; touch new"), replace("f", "1", "user"))
+	got := w.meanwhile(isolated("a", replace("1", "worker")+"; touch new"), replace("1", "user"))
 	wantFailure(t, got, task.ErrMergeConflict)
 	wantChanges(t, got, task.ChangesConflict)
 	equal(t, "conflicts", toJSON(got.Changes.Conflicts), `["f"]`)
@@ -59,7 +59,7 @@ func TestAConflictLandsNothingAndCanBeMendedByHand(t *testing.T) {
 	w.errand("land", "a").exits(1)
 
 	tree := strings.TrimSpace(w.errand("path", "a").ok().stdout)
-	w.sh("cd " + tree + "; " + replace("f", "worker", "user") + "; " + replace("f", "9", "by hand"))
+	w.sh("cd " + tree + "; " + replace("worker", "user") + "; " + replace("9", "by hand"))
 	landed := w.errand("land", "--json", "a").ok().json().Task
 	wantFailure(t, landed, task.ErrMergeConflict) // The turn stays as it ended.
 	equal(t, "the files", w.read("f")+w.read("new"), "user\n2\n3\n4\n5\n6\n7\n8\nby hand\n")
@@ -94,13 +94,13 @@ func TestTwoChangesThatFailTogetherDoNotBothLand(t *testing.T) {
 func TestAnAgentRepairsInItsOwnConversation(t *testing.T) {
 	w := newWorld(t, setup{git: true})
 	w.write("f", nineLines)
-	spec := agent("a", bashStep(replace("f", "1", "worker")), scripted.Hold("edited"), scripted.Say("Changed the first line."),
+	spec := agent("a", bashStep(replace("1", "worker")), scripted.Hold("edited"), scripted.Say("Changed the first line."),
 		bashStep("grep -q '^<<<<<<<' f && grep -q user f && git show HEAD:f | sed 's/^user$/both/' >f"), scripted.Say("Resolved."),
 		bashStep("touch needed"), scripted.Say("Mended."))
 	spec.Verify = "test -e needed || { echo needed is missing; exit 1; }"
 	w.start(spec)
 	w.awaitHeld("edited", 1)
-	w.sh(replace("f", "1", "user"))
+	w.sh(replace("1", "user"))
 	w.model.Release("edited")
 
 	got := w.errand("wait", "--json", "a").ok().json().Tasks[0]
@@ -178,6 +178,11 @@ func TestBranchesHoldOnlyTheTasksChanges(t *testing.T) {
 	contains(t, "the refusal", w.errand("land", "tied", "--branch", "other").exits(2).stderr, "depends on uncommitted edits to notes")
 	equal(t, "the index", w.read(".git/index"), index)
 	equal(t, "the checkout", w.git("status", "--porcelain"), "M README.md\n?? notes")
+
+	clashed := w.meanwhile(isolated("clash", "echo worker >later"), "echo user >later; git commit -qm clash later")
+	wantChanges(t, clashed, task.ChangesConflict)
+	w.errand("land", "clash", "--branch", "clash").ok()
+	equal(t, "where the branch of a conflict starts", w.git("rev-parse", "clash~"), w.git("rev-parse", "main~"))
 }
 
 func TestWorkIsHeldWhenLandingWouldSurprise(t *testing.T) {

@@ -19,8 +19,9 @@ type Isolator interface {
 	// Run runs a worker for a task that is isolated, or is below one that is.
 	Run(ctx context.Context, a *Attempt, inner Worker) (Outcome, error)
 	// Land lands, or takes back, the work of a's task. An error is a refusal; a
-	// landing that fails shows in the task's changes.
-	Land(ctx context.Context, a *Attempt, req task.LandRequest) error
+	// landing that fails shows in the task's changes. If it is unasked, nobody has
+	// looked at the work, and it is held whenever that of a turn would be.
+	Land(ctx context.Context, a *Attempt, req task.LandRequest, unasked bool) error
 	Diff(ctx context.Context, id string, env config.Env, binary bool, w io.Writer) error
 	Path(ctx context.Context, id string, env config.Env) (string, error)
 	// Remains describes what a task has outside the store.

@@ -151,7 +151,7 @@ func (l *landing) run(req task.LandRequest) {
 	}
 	if err == nil {
 		a.timeout.run(true)
-		err = e.isolator.Land(a.ctx, a, req)
+		err = e.isolator.Land(a.ctx, a, req, l.recipient == "")
 		a.timeout.run(false)
 	}
 	l.refusal = err

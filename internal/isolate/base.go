@@ -103,7 +103,7 @@ func (j *job) newBase(ctx context.Context, carried workspace.Work, repairing boo
 	if found.host != nil {
 		parent, now.Submodules = found.host.Work.Base, found.host.Submodules
 	}
-	j.Target, j.OnBranch, j.Submodules = found.id(), head.Branch, now.Submodules
+	j.Target, j.Head, j.Submodules = found.id(), head, now.Submodules
 	if j.From, err = j.startingCommit(ctx, head, needs, repairing); err != nil {
 		return none, err
 	}

@@ -36,6 +36,11 @@ func (j *job) landOnBranch(ctx context.Context, work workspace.Work, name, summa
 		}
 	}
 	tip, conflicts, err := j.repo.Replay(ctx, work, start, j.commitMessage(summary))
+	if then := j.Head.Commit; len(conflicts) > 0 && cmp.Or(from, j.From).ID == "" && then.ID != "" && then != start {
+		// It may be the commits made since that conflict, and a pull request can show that.
+		start = then
+		tip, conflicts, err = j.repo.Replay(ctx, work, start, j.commitMessage(summary))
+	}
 	switch {
 	case err != nil:
 		return err

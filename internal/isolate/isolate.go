@@ -121,6 +121,10 @@ func (s *Service) settle(ctx context.Context, landing *workspace.Landing) error 
 		if err := j.save(ctx); err != nil {
 			return err
 		}
+		// No attempt will go on with a task that has ended, and give up its worktree.
+		if j.repo, err = workspace.Open(j.Settings.Repo, j.env, s.home); err == nil && j.task.State.Ended() {
+			s.report(errors.Join(j.keepLateEdits(ctx), j.leave(ctx, false)))
+		}
 	}
 	return landing.Close()
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/errand/errand/internal/workspace"
@@ -15,130 +14,11 @@ import (
 // maxMerges bounds how often a landing starts again because its files were being edited.
 const maxMerges = 5
 
-// obstacle is why work cannot land. Nothing was changed.
-type obstacle struct {
-	state     task.ChangeState
-	reason    string
-	conflicts []string
-	// repair is what to tell an agent, if it could remove the obstacle.
-	repair string
-}
-
-func (o *obstacle) Error() string { return o.reason }
-
-func held(format string, args ...any) *obstacle {
-	return &obstacle{state: task.ChangesHeld, reason: fmt.Sprintf(format, args...)}
-}
-
-func conflict(files []string, reason string) *obstacle {
-	return &obstacle{
-		state: task.ChangesConflict, reason: reason, conflicts: files,
-		repair: "Your edits could not be merged: " + reason + ". Change them so that they can be, and finish.",
-	}
-}
-
-// refuse records an obstacle, and returns the failure that says what to do about it.
-func (j *job) refuse(o *obstacle) *task.Error {
-	j.mark(o.state)
-	j.changes.Reason, j.changes.Conflicts = o.reason, o.conflicts
-	kind, id := task.ErrMergeConflict, j.task.ID
-	next := fmt.Sprintf("`errand diff %s` shows it, and `errand land %[1]s` lands it", id)
-	switch o.state {
-	case task.ChangesConflict:
-		next = fmt.Sprintf("make the two sides agree, there or in the checkout, and run `errand land %s`; or add `--branch NAME` to that", id)
-	case task.ChangesRejected:
-		kind, next = task.ErrVerifyFailed, fmt.Sprintf("mend it there and run `errand land %s`, or add `--no-verify` to that", id)
-		j.changes.Verified = false
-	}
-	if j.pending().Empty() {
-		return task.Errorf(kind, "%s\nThe task changed no file.", o.reason)
-	}
-	return task.Errorf(kind, "%s\nNothing has landed. The work is at %s, and in the worktree that `errand path %s` prints; %s.", o.reason, j.changes.Ref, id, next)
-}
-
-// checkResolved refuses work that still has the conflicts that a repair was to resolve.
-func (j *job) checkResolved(ctx context.Context, work workspace.Work) error {
-	if j.Marked == "" {
-		return nil
-	}
-	if work.Result.Tree == j.Marked && j.Phase == pinned {
-		// Nothing was touched. Some conflicts leave no marker, so the work goes back to what it was.
-		merged, err := j.repo.Merge(ctx, j.Unmarked, work.Base.Tree)
-		if err != nil {
-			return err
-		}
-		j.Work, j.Marked = j.Unmarked, ""
-		if err := cmp.Or(j.repo.Pin(ctx, j.task.ID, j.pinName(), j.Work.Result.ID), j.describe(ctx, nil)); err != nil {
-			return err
-		}
-		return conflict(merged.Conflicts, "its edits conflict with changes made meanwhile in "+listed(merged.Conflicts))
-	}
-	marked, err := j.repo.Unresolved(ctx, work)
-	if err != nil || len(marked) == 0 {
-		return err
-	}
-	return conflict(marked, "conflict markers are left in "+listed(marked))
-}
-
-// verify runs the gate on the files of a commit, unless they have passed it. It
-// uses the task's worktree, or a spare one if a worker has that.
-func (j *job) verify(ctx context.Context, files workspace.Commit) error {
-	command := j.Settings.Verify
-	if command == "" {
-		return nil
-	}
-	if j.Passed != files.Tree {
-		failure, err := j.runGate(ctx, files)
-		if err != nil {
-			return err
-		}
-		if failure != "" {
-			return &obstacle{state: task.ChangesRejected, reason: failure, repair: "Your edits were not accepted. " + failure +
-				"\n\nYour files now hold the project as it stands, with your edits on top. Make that command pass, and finish."}
-		}
-		j.Passed = files.Tree
-	}
-	j.changes.Verified = true
-	return nil
-}
-
-func (j *job) runGate(ctx context.Context, files workspace.Commit) (failure string, err error) {
-	owner, tree := j.task.ID, j.tree()
-	if j.Phase == working {
-		owner, tree = owner+spare, nil
-		defer func() {
-			if tree != nil {
-				j.tearDown(ctx, tree)
-			}
-			j.report(j.pool.Release(owner))
-		}()
-	} else if j.Phase == resting {
-		j.Phase = pinned
-		if err := j.save(ctx); err != nil {
-			return "", err
-		}
-	}
-	if tree == nil || j.showing != files.Tree {
-		work := workspace.Work{Base: files, Result: files}
-		if files.Tree == j.Work.Result.Tree {
-			work = j.Work
-		}
-		if tree, err = j.show(ctx, owner, work); err != nil {
-			return "", err
-		}
-	}
-	j.gated = owner == j.task.ID
-	if err := j.setUp(ctx, tree); err != nil {
-		return "", err
-	}
-	return j.check(ctx, tree, "verify", j.Settings.Verify, j.Settings.VerifyDir)
-}
-
 // request is one landing in a target.
 type request struct {
 	work   workspace.Work
 	verify bool
-	// unasked is true at the end of a turn, when nobody has looked at the target.
+	// unasked is true when nobody has looked at the work and the target, as at the end of a turn.
 	unasked bool
 	undo    bool
 }
@@ -242,11 +122,11 @@ func (j *job) checkCheckout(ctx context.Context, unasked bool) error {
 		return held("%s", j.Unsound)
 	}
 	head, err := j.repo.Head(ctx)
-	if err == nil && head.Branch != j.OnBranch {
+	if err == nil && head.Branch != j.Head.Branch {
 		name := func(branch string) string {
 			return cmp.Or(strings.TrimPrefix(branch, "refs/heads/"), "a detached HEAD")
 		}
-		return held("the checkout has moved from %s to %s", name(j.OnBranch), name(head.Branch))
+		return held("the checkout has moved from %s to %s", name(j.Head.Branch), name(head.Branch))
 	}
 	return err
 }
@@ -260,7 +140,7 @@ func (j *job) apply(ctx context.Context, req request, landing *workspace.Landing
 	} else {
 		after.mark(task.ChangesLanded)
 		after.Done, after.Landed, after.Undo, after.Marked = j.Work.Result, req.work, landing.Undo, ""
-		after.Latest.Settled = after.Latest.Settled || req.unasked
+		after.Latest.Settled = after.Latest.Settled || req.unasked && after.Latest.Worked
 	}
 	if editedSinceGate {
 		after.warnings = append(after.warnings, "the files were edited while verify ran; it landed on top of those edits, and was not verified again")

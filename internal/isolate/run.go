@@ -212,8 +212,11 @@ func (r *runner) judge(ctx context.Context) error {
 	case err == nil:
 		r.Latest.Settled = true
 		return nil
-	case !isBlocked:
+	case !isBlocked && r.pending().Empty():
 		return err
+	case !isBlocked:
+		r.changes.Reason = err.Error()
+		return fmt.Errorf("%w\n%s; %s", err, r.whereabouts(), howToLand(r.task.ID))
 	case blocked.repair != "" && r.task.Kind == task.KindAgent && r.Latest.Repairs < maxRepairs:
 		r.Latest.Repairs++
 		return r.repair(ctx, blocked)

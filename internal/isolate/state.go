@@ -36,9 +36,9 @@ type state struct {
 
 	// Target is the task in whose worktree the base was taken, or "" for the checkout.
 	Target string `json:"target,omitempty"`
-	// OnBranch is the branch that the checkout was on then.
-	OnBranch   string   `json:"on_branch,omitempty"`
-	Submodules []string `json:"submodules,omitempty"`
+	// Head is where the checkout stood then.
+	Head       workspace.Head `json:"head,omitzero"`
+	Submodules []string       `json:"submodules,omitempty"`
 	// From is the commit that the base was made from, if it was not made from the target.
 	From workspace.Commit `json:"from,omitzero"`
 
@@ -145,6 +145,11 @@ func (j *job) tree() *workspace.Tree { return j.pool.Owned(j.task.ID) }
 
 // inUse reports whether the task has a worktree that others may work and land in.
 func (j *job) inUse() bool { return j.Phase != pinned && j.tree() != nil }
+
+// midTurn reports whether a worker may be editing the worktree now.
+func (j *job) midTurn() bool {
+	return j.Phase == working && !j.Latest.Worked && !j.task.State.Ended() && j.tree() != nil
+}
 
 // pinName is the name under which the result of the latest turn is pinned.
 func (j *job) pinName() string { return strconv.Itoa(j.Latest.Turn) }

@@ -39,7 +39,7 @@ func (j *job) show(ctx context.Context, owner string, work workspace.Work) (*wor
 		}
 	}
 	err = tree.Show(ctx, j.repo, workspace.View{
-		Head: cmp.Or(work.Tip, work.Base.ID), Branch: j.OnBranch, Work: work, Owner: j.task.ID, Copy: j.Settings.Copy, Clean: j.Settings.Clean,
+		Head: cmp.Or(work.Tip, work.Base.ID), Branch: j.Head.Branch, Work: work, Owner: j.task.ID, Copy: j.Settings.Copy, Clean: j.Settings.Clean,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("prepare the worktree: %w", err)
