@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"bytes"
+	"database/sql"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -9,6 +11,9 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
+
+	_ "modernc.org/sqlite"
 
 	"github.com/errand/errand/internal/scripted"
 	"github.com/errand/errand/task"
@@ -156,11 +161,12 @@ teardown = "echo $ERRAND_SLOT $ERRAND_PORT_BASE >>$HOME/torn"`})
 }
 
 func TestPathsIntoTheCheckoutLeadToTheWorktree(t *testing.T) {
-	w := newWorld(t, setup{git: true})
+	w := newWorld(t, setup{git: true, confined: true})
 	w.write("sub/keep", "")
 	spec := agent("a",
 		scripted.Call("write", args{"path": w.path("sub/by-tool"), "content": "x"}),
 		bashStep("echo y >"+w.path("sub/by-shell")+" && git add -A && git commit -qm work"),
+		bashStep(`touch "$HOME/../project/escaped" "$HOME/../project/.git/escaped" ../../index`),
 		delegateStep(task.Spec{Command: "echo z >by-child"}),
 		scripted.Say("I wrote "+w.path("sub/by-tool")+"."), scripted.Say("I wrote "+w.path("sub/by-tool")+"."))
 	spec.Land, spec.Cwd = task.LandManual, "sub"
@@ -170,6 +176,8 @@ func TestPathsIntoTheCheckoutLeadToTheWorktree(t *testing.T) {
 	equal(t, "the answer", got.Output, "I wrote "+w.path("sub/by-tool")+".")
 	equal(t, "cwd", w.get(got.Children[0].ID).Cwd, w.path("sub"))
 	equal(t, "the checkout", w.git("status", "--porcelain", "-uall"), "?? sub/keep")
+	w.wantMissing(".git/escaped")
+	equal(t, "the worker's commit", w.git("-C", got.Changes.Path, "log", "-1", "--format=%s"), "work")
 }
 
 func TestIsolationIsRefusedByName(t *testing.T) {
@@ -240,4 +248,78 @@ func TestALaterTurnOfAStepIsStillIsolated(t *testing.T) {
 	w.errand("message", "step", scripted.Script(bashStep("touch bad"), scripted.Say("done"), scripted.Say("no"), scripted.Say("no"))).ok()
 	wantFailure(t, w.wait("step")[0], task.ErrVerifyFailed)
 	w.wantMissing("bad")
+}
+
+func TestDoctorSuggestsAndRehearsesWorkspaceSettings(t *testing.T) {
+	w := newWorld(t, setup{git: true})
+	w.sh(`echo {} >package-lock.json; echo '{"scripts": {"test": "x"}}' >package.json; printf '.env\nnode_modules\n' >.gitignore; touch .env
+		mkdir ../bin; printf '#!/bin/sh\ncase $1 in ci) mkdir -p node_modules; touch stray;; *) test -d node_modules -a ! -e broken;; esac\n' >../bin/npm
+		chmod +x ../bin/npm`)
+	w.env = append([]string{"PATH=" + w.path("../bin") + ":" + w.env[0][len("PATH="):]}, w.env[1:]...)
+	report := w.errand("doctor", "--workspace").ok().stdout
+	for _, want := range []string{`setup = "npm ci"`, `verify = "npm test"`, `copy = ["**/.env"]`, "`npm ci`, then `npm test` passed", "with each task: stray"} {
+		contains(t, "the report", report, want)
+	}
+	w.write("broken", "")
+	contains(t, "the report", w.errand("doctor", "--workspace").exits(1).stdout, "verify (`npm test`) failed")
+	w.wantMissing("stray")
+	contains(t, "what is left", w.errand("gc", "--older-than", "0").ok().stdout, "Removed 2 tasks and 1 idle worktree")
+}
+
+func TestTheDaemonRemovesOldTasksByItself(t *testing.T) {
+	w := newWorld(t, setup{git: true, settings: "[limits]\nretention_days = 2"})
+	old := w.run(task.Spec{Command: "echo old"})
+	held := w.run(task.Spec{Command: "touch new", Land: task.LandManual})
+	recent := w.run(task.Spec{Command: "echo recent"})
+	w.errand("daemon", "stop").ok()
+	db, err := sql.Open("sqlite", filepath.Join(w.home, "errand.db"))
+	check(t, err)
+	then := time.Now().AddDate(0, 0, -3)
+	_, err = db.Exec(`UPDATE tasks SET ended_at = ?, record = json_set(CAST(record AS TEXT), '$.task.finished_at', ?) WHERE id <> ?`,
+		then.UnixMicro(), then.Format(time.RFC3339), recent.ID)
+	check(t, errors.Join(err, db.Close()))
+
+	// The sweep goes from the newest to the oldest, and leaves no event.
+	for w.errand("get", old.ID).status == 0 {
+		time.Sleep(10 * time.Millisecond)
+	}
+	wantChanges(t, w.get(held.ID), task.ChangesHeld)
+	equal(t, "the recent task's output", w.get(recent.ID).Output, "recent\n")
+}
+
+func TestAForkInAWorktreeIsNotLedOutOfIt(t *testing.T) {
+	w := newWorld(t, setup{git: true})
+	parent := agent("parent", bashStep("echo "+w.path("README.md")+"; pwd"), scripted.Say("done"))
+	parent.Isolated = new(true)
+	wantState(t, w.run(parent), task.Succeeded)
+	w.run(task.Spec{Command: "touch keeps-the-first-worktree", Land: task.LandManual})
+	child := agent("child", scripted.Say("done"))
+	child.Isolated, child.Fork = new(true), "parent"
+	wantState(t, w.run(child), task.Succeeded)
+	requests := w.model.Requests()
+	seen := requests[len(requests)-1].Messages[0].Text
+	contains(t, "the inherited conversation", seen, "/project-2/README.md")
+	equal(t, "a way out", strings.Contains(seen, "project-1") || strings.Contains(seen, w.project), false)
+}
+
+func TestAWorktreeStaysUntilTheTasksInItHaveEnded(t *testing.T) {
+	w := newWorld(t, setup{git: true})
+	first, second := w.gate(), w.gate()
+	w.start(isolated("parent", fmt.Sprintf(`errand exec -b --name child -- sh -c "%s; touch late"; %s`, strings.ReplaceAll(first.pass, "$$", "1"), second.pass)))
+	first.await(1)
+	second.open()
+	w.await("parent", func(row task.Task) bool { return strings.Contains(row.StateDetail, "tasks in its worktree") })
+	first.open()
+	wantChanges(t, w.wait("parent")[0], task.ChangesLanded)
+	w.read("late")
+}
+
+func TestAChildLandsInItsParentsHeldWork(t *testing.T) {
+	w := newWorld(t, setup{git: true})
+	w.run(task.Spec{Name: "parent", Land: task.LandManual, Command: "touch own; errand exec --name child --land manual -- cp own childs"})
+	w.errand("land", "child").ok()
+	w.wantMissing("childs")
+	equal(t, "the parent's files", toJSON(w.get("parent").Changes.Files), `["childs","own"]`)
+	w.errand("land", "parent").ok()
+	w.read("childs")
 }

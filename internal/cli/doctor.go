@@ -5,10 +5,12 @@ import (
 
 	"github.com/errand/errand/internal/config"
 	"github.com/errand/errand/internal/doctor"
+	"github.com/errand/errand/task"
 )
 
 func (a *app) doctorCommand() *cobra.Command {
-	return &cobra.Command{
+	var workspace bool
+	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check the set-up, and give the fix for each fault",
 		Long: `Check the settings, keys, git, the sandbox, Errand's home and the agent files, as
@@ -29,12 +31,22 @@ Exit status: 0 if there are at most warnings, 1 if there is a fault.`,
 			ctx, stop := interruptible(cmd.Context())
 			defer stop()
 			report := doctor.Run(ctx, home, a.env, dir)
+			if workspace {
+				c, err := a.connect(task.ViaCLI)
+				if err != nil {
+					return err
+				}
+				defer c.Close()
+				report = report.With(doctor.Workspace(ctx, home, a.env, dir, c))
+			}
 			if ctx.Err() != nil {
 				return exitInterrupted
 			}
 			return a.printReport(report)
 		},
 	}
+	cmd.Flags().BoolVar(&workspace, "workspace", false, "also suggest [workspace] settings, and rehearse them in a worktree; this starts the daemon")
+	return cmd
 }
 
 func (a *app) printReport(report doctor.Report) error {

@@ -27,7 +27,7 @@ type scene struct {
 	play  func(*stage)
 }
 
-func scenes() []scene { return []scene{crashScene(), groupScene()} }
+func scenes() []scene { return []scene{crashScene(), groupScene(), landingScene()} }
 
 const settings = `default_model = "scripted/model"
 

@@ -80,7 +80,14 @@ func Run(ctx context.Context, home config.Home, env config.Env, dir string) Repo
 			c.run(e, ctx)
 		}
 	}
-	return Report{OK: !slices.ContainsFunc(e.findings, func(f Finding) bool { return f.Level == Fault }), Findings: e.findings}
+	return Report{}.With(e.findings)
+}
+
+// With returns the report with more findings.
+func (r Report) With(findings []Finding) Report {
+	r.Findings = slices.Concat(r.Findings, findings)
+	r.OK = !slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Level == Fault })
+	return r
 }
 
 func (e *exam) report(level Level, message, fix string) {
