@@ -41,9 +41,10 @@ type Spec struct {
 
 	Agent    string   `json:"agent,omitempty" doc:"An agent definition. Default: worker."`
 	Category string   `json:"category,omitempty" doc:"A kind of work, such as quick or deep, that picks the models."`
-	Model    string   `json:"model,omitempty" doc:"provider/model."`
-	Harness  string   `json:"harness,omitempty" doc:"The program that runs the agent."`
+	Model    string   `json:"model,omitempty" doc:"provider/model, or harness:model."`
+	Harness  string   `json:"harness,omitempty" doc:"builtin, claude, codex, opencode, gemini, pi or a configured one."`
 	Skills   []string `json:"skills,omitempty" doc:"Skills to put into the agent's prompt."`
+	MCP      []string `json:"mcp,omitzero" doc:"Which of the user's MCP servers the agent gets."`
 	Phase    string   `json:"phase,omitempty" doc:"The caller's workflow phase."`
 
 	Context Context `json:"context,omitempty" doc:"fresh (default), or fork: the agent starts with your conversation."`

@@ -54,6 +54,9 @@ type Task struct {
 	// Project is the root of the project that the work is for. Events and lists that cross sessions have it.
 	Project string `json:"project,omitempty"`
 
+	// HarnessSession is the harness's own record of the conversation.
+	HarnessSession *HarnessSession `json:"harness_session,omitempty"`
+
 	Progress     *Progress     `json:"progress,omitempty"`
 	InputRequest *InputRequest `json:"input_request,omitempty"`
 	Summary      string        `json:"summary,omitempty"`
@@ -80,6 +83,14 @@ type Task struct {
 
 // Thinking is the Activity of an agent that waits for its model's reply.
 const Thinking = "thinking"
+
+// HarnessSession names a session of a coding agent.
+type HarnessSession struct {
+	Harness string `json:"harness"`
+	ID      string `json:"id"`
+	// Dir is where the session works.
+	Dir string `json:"dir"`
+}
 
 // Row is the short form of t that lists and events carry. It holds none of the
 // task's output, so showing it delivers nothing.

@@ -48,7 +48,7 @@ func faultsOf(s *config.Settings, env config.Env, skills stack, p *config.Profil
 	_, err := findCategory(s, p.Category)
 	faults := []error{err}
 	for _, ref := range p.Models {
-		if _, err := find(s, env, ref, nil); !(modelWish{}).yieldsToDefault(ref) {
+		if _, err := newFinder(s, env, s.Project, Request{}).findAll(ref, modelWish{origin: p.Source, tool: toolOf(env, p.Source)}); !(modelWish{}).yieldsToDefault(ref) {
 			faults = append(faults, err)
 		}
 	}

@@ -67,7 +67,7 @@ func listCategories(s *config.Settings, env config.Env) []task.Category {
 		c, _ := findCategory(s, name) // It is known and enabled.
 		row := task.Category{Name: name, Description: c.Description, Models: slices.Clone(c.Models)}
 		if len(c.Models) == 0 && c.tier != nil {
-			chain, _ := c.tier.pick(s, env, nil) // With no provider the category is listed bare.
+			chain, _ := c.tier.pick(newFinder(s, env, s.Project, Request{})) // With no provider the category is listed bare.
 			for _, m := range chain {
 				row.Models = append(row.Models, m.ID())
 			}

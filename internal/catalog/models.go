@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,8 +19,10 @@ type modelWish struct {
 	origin string // who wrote refs, for messages; "" for the caller
 	// fromFile is set for an agent file, which may name the models of whatever tool it was written for.
 	fromFile bool
-	tier     *tier
-	effort   string
+	// tool is the harness from whose settings refs were imported, or "".
+	tool   string
+	tier   *tier
+	effort string
 }
 
 const inherit = "inherit"
@@ -28,7 +31,7 @@ func isInherit(ref string) bool { return strings.EqualFold(strings.TrimSpace(ref
 
 // wishFor takes the first that names a model: the request, its category, the
 // agent's override, the override's category, the agent's file.
-func wishFor(req Request, d *definition, o *config.Profile, c category) modelWish {
+func wishFor(env config.Env, req Request, d *definition, o *config.Profile, c category) modelWish {
 	w := modelWish{tier: c.tier, effort: cmp.Or(o.Effort, c.Effort, d.effort)}
 	if req.Category != "" {
 		w.effort = cmp.Or(c.Effort, o.Effort, d.effort)
@@ -37,13 +40,16 @@ func wishFor(req Request, d *definition, o *config.Profile, c category) modelWis
 	case strings.TrimSpace(req.Model) != "":
 		w.refs = []string{req.Model}
 	case categoryPicks && (req.Category != "" || len(o.Models) == 0):
-		w.refs, w.origin = c.Models, "category "+c.name
+		w.refs, w.origin, w.tool = c.Models, "category "+c.name, toolOf(env, c.Source)
 	case len(o.Models) > 0:
-		w.refs, w.origin = o.Models, "agent "+d.name
+		w.refs, w.origin, w.tool = o.Models, "agent "+d.name, toolOf(env, o.Source)
 	case len(d.models) == 0 && len(d.fallbacks) > 0:
 		w.refs, w.origin, w.fromFile = append([]string{inherit}, d.fallbacks...), "agent "+d.name, true
 	default:
 		w.refs, w.origin, w.fromFile = slices.Concat(d.models, d.fallbacks), "agent "+d.name, true
+	}
+	if w.fromFile {
+		w.tool = toolOf(env, d.source)
 	}
 	if len(w.refs) == 1 && isInherit(w.refs[0]) {
 		w.refs, w.tier = nil, nil
@@ -52,31 +58,34 @@ func wishFor(req Request, d *definition, o *config.Profile, c category) modelWis
 }
 
 // choose returns the models to try, in order, and a note on each that was passed over.
-func (w modelWish) choose(s *config.Settings, env config.Env, inherited []provider.Model) (chain []provider.Model, notes []string, err error) {
+func (w modelWish) choose(f finder) (chain []provider.Model, notes []string, err error) {
 	switch {
 	case len(w.refs) > 0:
-		chain, notes, err = w.listed(s, env, inherited)
+		chain, notes, err = w.listed(f)
 	case w.tier != nil:
-		chain, err = w.tier.pick(s, env, inherited)
+		chain, err = w.tier.pick(f)
 	default:
-		chain, err = parentsOrDefault(s, env, inherited)
+		chain, err = f.parentsOrDefault()
 	}
 	for i := range chain {
 		// An effort that is written on a model is the most exact; a parent's is the least.
 		if m := &chain[i]; m.Effort == "" || len(w.refs) == 0 {
 			m.Effort = cmp.Or(w.effort, w.tier.effortFor(*m), m.Effort)
 		}
+		if m := &chain[i]; m.Harness != "" && m.Effort != "" && !takesEffort(*m, m.Effort) {
+			notes, m.Effort = append(notes, fmt.Sprintf("%s cannot be set to the effort %s, and keeps its own", m.ID(), m.Effort)), ""
+		}
 	}
 	return chain, notes, err
 }
 
-func (w modelWish) listed(s *config.Settings, env config.Env, inherited []provider.Model) (chain []provider.Model, notes []string, err error) {
+func (w modelWish) listed(f finder) (chain []provider.Model, notes []string, err error) {
 	var refusal error
 	for _, ref := range w.refs {
-		found, err := find(s, env, ref, inherited)
+		found, err := f.findAll(ref, w)
 		if err != nil {
 			notes = append(notes, fmt.Sprintf("%s: passed over %s: %v", w.origin, ref, err))
-			if !w.yieldsToDefault(ref) {
+			if !w.yieldsToDefault(ref) && !errors.As(err, new(errOtherHarness)) {
 				refusal = cmp.Or(refusal, err)
 			}
 		}
@@ -94,8 +103,11 @@ func (w modelWish) listed(s *config.Settings, env config.Env, inherited []provid
 	case refusal != nil:
 		return nil, nil, refusal
 	}
-	if chain, err = defaultOrParents(s, env, inherited); err != nil {
+	if chain, err = f.defaultOrParents(); err != nil {
 		return nil, nil, err
+	}
+	if chain[0].Harness != "" {
+		return chain, notes, nil
 	}
 	return chain, []string{fmt.Sprintf("no available provider serves %q, so the model is %s", w.refs[0], chain[0].ID())}, nil
 }
@@ -110,49 +122,30 @@ func (w modelWish) yieldsToDefault(ref string) bool {
 	return slices.Contains(provider.Aliases(), strings.ToLower(id)) || w.fromFile && !strings.Contains(id, "/")
 }
 
-func find(s *config.Settings, env config.Env, ref string, inherited []provider.Model) ([]provider.Model, error) {
+func (f finder) findAll(ref string, w modelWish) ([]provider.Model, error) {
 	if isInherit(ref) {
-		return parentsOrDefault(s, env, inherited)
+		return f.parentsOrDefault()
 	}
-	m, err := provider.Find(s, env, ref)
+	m, err := f.find(ref, w)
 	if err != nil {
 		return nil, err
 	}
 	return []provider.Model{m}, nil
 }
 
-func parentsOrDefault(s *config.Settings, env config.Env, inherited []provider.Model) ([]provider.Model, error) {
-	if len(inherited) > 0 {
-		return slices.Clone(inherited), nil
-	}
-	m, err := provider.Default(s, env)
-	if err != nil {
-		return nil, task.AsError(err)
-	}
-	return []provider.Model{m}, nil
-}
-
-// defaultOrParents prefers the parent's provider to one whose key merely happens to be set.
-func defaultOrParents(s *config.Settings, env config.Env, inherited []provider.Model) ([]provider.Model, error) {
-	if s.DefaultModel != "" {
-		inherited = nil
-	}
-	return parentsOrDefault(s, env, inherited)
-}
-
-func (t *tier) pick(s *config.Settings, env config.Env, inherited []provider.Model) ([]provider.Model, error) {
-	chain, err := defaultOrParents(s, env, inherited)
+func (t *tier) pick(f finder) ([]provider.Model, error) {
+	chain, err := f.forTier()
 	if err != nil || !t.small {
 		return chain, err
 	}
 	// The user's own model follows, since an account may not have the small one.
-	small := provider.Small(s, env, chain[0])
+	small := f.small(chain[0])
 	return append([]provider.Model{small}, slices.DeleteFunc(chain, func(m provider.Model) bool { return m.ID() == small.ID() })...), nil
 }
 
 func (t *tier) effortFor(m provider.Model) string {
 	if t != nil {
-		if i := slices.IndexFunc(t.efforts, m.Supports); i >= 0 {
+		if i := slices.IndexFunc(t.efforts, func(effort string) bool { return takesEffort(m, effort) }); i >= 0 {
 			return t.efforts[i]
 		}
 	}

@@ -17,6 +17,8 @@ import (
 type Request struct {
 	Agent, Category, Model, Phase string
 	Skills                        []string
+	// Harness is the one that the caller named, and Host the one that the caller is.
+	Harness, Host string
 	// Inherited is the parent's models, which are taken when nothing names one.
 	Inherited []provider.Model
 }
@@ -46,7 +48,11 @@ func (c *Catalog) Resolve(s *config.Settings, env config.Env, dir string, req Re
 	if err != nil {
 		return Assignment{}, err
 	}
-	models, notes, err := wish.choose(s, env, req.Inherited)
+	f := newFinder(s, env, dir, req)
+	if err := f.check(); err != nil {
+		return Assignment{}, err
+	}
+	models, notes, err := wish.choose(f)
 	if err != nil {
 		return Assignment{}, err
 	}
@@ -86,7 +92,7 @@ func (c *Catalog) assign(s *config.Settings, env config.Env, dir string, req Req
 	}
 	a.Prompt = text.Paragraphs(append([]string{cmp.Or(o.Prompt, d.prompt), o.PromptAppend, cat.PromptAppend}, skills...)...)
 	a.Notes = append(a.Notes, a.shadowNote(found)...)
-	return a, wishFor(req, d, o, cat), nil
+	return a, wishFor(env, req, d, o, cat), nil
 }
 
 // limit only ever narrows, so no layer of settings can undo the limits of another.

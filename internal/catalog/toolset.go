@@ -39,6 +39,24 @@ func (t ToolSet) Allows(tool string) bool {
 	return !slices.ContainsFunc(t.Rules, func(r ToolRule) bool { return !permits(r.Allow, r.Deny, spellings...) })
 }
 
+// AllowsServer reports whether the worker may call any tool of an MCP server.
+func (t ToolSet) AllowsServer(name string) bool {
+	name = strings.ToLower(name)
+	if t.Allows("mcp__" + name + "__any") {
+		return true
+	}
+	return slices.ContainsFunc(t.Rules, func(r ToolRule) bool {
+		return slices.ContainsFunc(r.Allow, func(pattern string) bool {
+			for _, prefix := range []string{"mcp__" + name + "__", "mcp_" + name + "_", name + "_"} {
+				if tool, ok := strings.CutPrefix(pattern, prefix); ok {
+					return t.Allows("mcp__" + name + "__" + tool)
+				}
+			}
+			return false
+		})
+	})
+}
+
 // AllowsAgent reports whether the worker may delegate to the named agent, given that it may delegate.
 func (t ToolSet) AllowsAgent(name string) bool {
 	return !slices.ContainsFunc(t.Rules, func(r ToolRule) bool { return !permits(r.Agents, r.DeniedAgents, strings.ToLower(name)) })

@@ -52,7 +52,7 @@ func (a *app) specFlags() []specFlag {
 		name: "model", value: "PROVIDER/MODEL", help: "the model", agentOnly: true,
 		set: field(anyText, func(s *task.Spec) *string { return &s.Model }),
 	}, {
-		name: "harness", value: "NAME", help: "the program that runs the agent", agentOnly: true,
+		name: "harness", value: "NAME", help: "who runs the agent: builtin, claude, codex, opencode, gemini, pi or a configured one", agentOnly: true,
 		set: field(anyText, func(s *task.Spec) *string { return &s.Harness }),
 	}, {
 		name: "skill", value: "NAME", help: "a skill to put into the agent's prompt; may be repeated", agentOnly: true, repeats: true,
@@ -72,6 +72,9 @@ func (a *app) specFlags() []specFlag {
 	}, {
 		name: "judge", value: "PROMPT", help: "with --best-of: have an agent pick the winner, by these words",
 		set: field(func(rubric string) (*task.Spec, error) { return &task.Spec{Prompt: rubric}, nil }, func(s *task.Spec) **task.Spec { return &s.Judge }),
+	}, {
+		name: "mcp", value: "NAME", help: "one of your MCP servers to give the agent, or none; may be repeated", agentOnly: true, repeats: true,
+		set: field(commaList, func(s *task.Spec) *[]string { return &s.MCP }),
 	}, {
 		name: "result-schema", value: "FILE", help: "JSON Schema that the task's structured result must fit",
 		set: field(a.readSchema, func(s *task.Spec) *rawJSON { return &s.ResultSchema }), complete: completeDocuments,

@@ -42,12 +42,12 @@ func capRaised(old, next int) bool           { return old != 0 && (next == 0 || 
 func turnedOff(old, next bool) bool          { return old && !next }
 
 // schema lists every setting. A new table needs only its rows here and its fields in Settings.
-var schema = slices.Concat(topSettings(), providerSettings(), modelSettings(), workspaceSettings(), limitSettings(),
+var schema = slices.Concat(topSettings(), harnessSettings(), providerSettings(), modelSettings(), workspaceSettings(), limitSettings(),
 	profileSettings("categories", categoryAt), profileSettings("agents", agentAt), overrideSettings(), viewSettings(), notifySettings(), apiSettings())
 
 func topSettings() []setting {
 	return []setting{
-		field("default_harness", oneOf("builtin"), func(s *Settings, _ entry) *string { return &s.DefaultHarness }, never),
+		field("default_harness", lowerWord, func(s *Settings, _ entry) *string { return &s.DefaultHarness }, never),
 		field("default_model", word, func(s *Settings, _ entry) *string { return &s.DefaultModel }, never),
 		field("agent_scope", oneOf(Scopes()...), func(s *Settings, _ entry) *string { return &s.AgentScope },
 			func(old, next string) bool { return old != ScopeAll && next != old }),

@@ -32,6 +32,7 @@ type Settings struct {
 	DefaultHarness string
 	DefaultModel   string
 	AgentScope     string
+	Harnesses      map[string]*Harness
 	Providers      map[string]*Provider
 	Models         map[string]*Model
 	Categories     map[string]*Profile
@@ -127,6 +128,7 @@ type Limits struct {
 func Defaults() *Settings {
 	return &Settings{
 		AgentScope: ScopeAll,
+		Harnesses:  map[string]*Harness{},
 		Providers:  map[string]*Provider{},
 		Models:     map[string]*Model{},
 		Categories: map[string]*Profile{},

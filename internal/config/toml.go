@@ -129,6 +129,8 @@ func checkName(table, name string) error {
 	switch {
 	case table == "models" && (provider == "" || model == ""):
 		return errors.New(`a model is named like [models."provider/model"]`)
+	case table == "harnesses" && (!harnessName.MatchString(name) || strings.EqualFold(name, "builtin")):
+		return errors.New(`a harness's name has only letters, digits, "_", "-" and ".", and is not "builtin"`)
 	case name == "" || table == "providers" && provider != name:
 		return errors.New("a name cannot be empty, and a provider's cannot hold a slash")
 	}

@@ -1,11 +1,14 @@
 package daemon
 
 import (
+	"github.com/errand/errand/internal/config"
 	"github.com/errand/errand/internal/engine"
 	"github.com/errand/errand/internal/group"
 	"github.com/errand/errand/internal/isolate"
 	"github.com/errand/errand/internal/plan"
 	"github.com/errand/errand/internal/transcript"
+	"github.com/errand/errand/internal/worker"
+	"github.com/errand/errand/internal/worker/acp"
 	"github.com/errand/errand/internal/worker/builtin"
 	"github.com/errand/errand/internal/worker/command"
 	"github.com/errand/errand/task"
@@ -15,13 +18,17 @@ import (
 func (d *daemon) engineOptions(stored engine.Store) engine.Options {
 	planner := plan.NewPlanner(d.home, d.env)
 	isolator := isolate.New(d.home.Data, d.env, d.log)
+	agents := worker.Agent{
+		Builtin:   builtin.Worker{Protected: []string{d.home.Config, d.home.Data, d.home.Run}},
+		Harnesses: acp.Worker{Home: d.home, Settings: config.NewLoader(d.home)},
+	}
 	return engine.Options{
 		Isolator: isolator, Retention: planner.Retention,
 		Store: stored, Planner: planner, Render: transcript.Render, Dir: d.home.Data, Log: d.log,
 		Historian: transcript.Historian{},
 		Page:      transcript.Page, Observers: d.observers(),
 		Workers: map[task.Kind]engine.Worker{
-			task.KindAgent:   group.Fed(builtin.Worker{Protected: []string{d.home.Config, d.home.Data, d.home.Run}}),
+			task.KindAgent:   group.Fed(agents),
 			task.KindMonitor: command.Monitor{},
 			task.KindCommand: group.Fed(command.Worker{}),
 			task.KindGroup:   group.Worker{Lines: isolator.Lines},

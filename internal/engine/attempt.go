@@ -41,7 +41,12 @@ type Attempt struct {
 	cancel context.CancelCauseFunc
 	asking *semaphore.Weighted
 
-	timeout, stall stopwatch
+	timeout, stall, idle stopwatch
+
+	seat atomic.Pointer[seat]
+	// outlasted is a question that stays open without its asker, and late its answer.
+	outlasted atomic.Pointer[task.InputRequest]
+	late      atomic.Pointer[Exchange]
 	// called is the id of the model that BeginCall last gave.
 	called atomic.Pointer[string]
 	// checking is true during Check.
@@ -52,6 +57,9 @@ type Attempt struct {
 	place     Place
 	parks     []*Park
 	processes []proc.ID
+	// ruledOut holds the models that cannot serve the attempt.
+	ruledOut   map[string]bool
+	lastRuling error
 }
 
 var (
@@ -120,6 +128,8 @@ func (a *Attempt) observe(r *Record) {
 	}
 	a.timeout.run(r.Stage == Active || r.Park != nil && r.Park.Reason == ForTasks)
 	a.stall.run(r.Stage == Active)
+	// A worker that only waits to have its seat back already has news to act on.
+	a.idle.run(r.Park != nil && (r.Park.Reason != ForModel || a.seat.Load() == nil))
 }
 
 // update runs write in a transaction, if the task is still this attempt's. It
@@ -182,7 +192,7 @@ func (a *Attempt) work() (outcome Outcome, err error) {
 	}
 	if question := a.first.Task.InputRequest; question != nil {
 		// The question outlived a restart. The worker will find the answer by its key.
-		if _, err := a.awaitAnswer(a.ctx, *question); err != nil && a.ctx.Err() == nil {
+		if err := a.awaitLateAnswer(a.ctx, *question); err != nil && a.ctx.Err() == nil {
 			return outcome, err
 		}
 	}
@@ -258,4 +268,7 @@ func (a *Attempt) ExcuseSilence() (resume func()) {
 }
 
 // Beat is a sign of life.
-func (a *Attempt) Beat() { a.stall.rewind() }
+func (a *Attempt) Beat() {
+	a.stall.rewind()
+	a.idle.rewind()
+}

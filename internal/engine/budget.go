@@ -50,7 +50,7 @@ func overBudget(reader Reader, line []*Record) error {
 // checkMeasurable refuses models whose cost a budget in line could not count.
 func checkMeasurable(line []*Record, models []provider.Model) error {
 	for _, r := range line {
-		if err := plan.CheckMeasurable(r.Rules.BudgetUSD, models); err != nil {
+		if err := plan.CheckMeasurable(r.Rules, models); err != nil {
 			return err
 		}
 	}

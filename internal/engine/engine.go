@@ -44,7 +44,7 @@ type Outcome struct {
 type Planner interface {
 	Plan(plan.Caller, task.Spec) (plan.Plan, error)
 	// Model resolves a model that a message names.
-	Model(caller plan.Caller, dir, ref string) (provider.Model, error)
+	Model(caller plan.Caller, dir, harness, ref string) (provider.Model, error)
 	// Ceiling is the most access that the caller may use.
 	Ceiling(plan.Caller) (task.Access, error)
 	Agents(plan.Caller, task.AgentsRequest) (task.AgentsReply, error)

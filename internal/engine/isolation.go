@@ -91,11 +91,7 @@ func (e *Engine) SaveIsolated(ctx context.Context, id string, next Isolated) err
 				t.emit(r, task.EventChanges)
 			}
 		}
-		for _, warning := range next.Warnings {
-			if !slices.Contains(r.Task.Warnings, warning) {
-				r.Task.Warnings = append(slices.Clip(r.Task.Warnings), warning)
-			}
-		}
+		r.warn(next.Warnings)
 		if next.Tell != "" {
 			t.tell(r, next.Tell)
 		}

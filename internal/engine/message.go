@@ -167,7 +167,7 @@ func (c *Caller) prepareFollowUp(ctx context.Context, ref, model string, budget 
 		if err != nil {
 			return followUp{}, err
 		}
-		resolved, err := c.engine.planner.Model(asking, r.Task.Cwd, model)
+		resolved, err := c.engine.planner.Model(asking, r.Task.Cwd, r.Task.Harness, model)
 		if err != nil {
 			return followUp{}, err
 		}
@@ -186,7 +186,8 @@ func (t *txn) amend(r *Record, follow followUp) error {
 		return nil
 	}
 	if follow.model != nil && r.Task.Kind == task.KindAgent {
-		r.Rules.Models, r.Task.Model = []provider.Model{*follow.model}, follow.model.ID()
+		r.Rules.Models = []provider.Model{*follow.model}
+		r.use(*follow.model)
 	}
 	if follow.budget.BudgetUSD > 0 {
 		r.Rules.BudgetUSD = follow.budget.BudgetUSD

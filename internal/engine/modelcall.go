@@ -21,7 +21,7 @@ var ErrNoModel = errors.New("no model is left to try")
 // BeginCall returns the model that the task may now send one request to. It
 // checks the budgets, moves along the task's models past those that are ruled out
 // or held for long, and parks the task through a hold or a full cap. Call end
-// when the request is over, after Record or Hold.
+// when the request is over, after Record or Hold. A harness's request is a whole prompt.
 func (a *Attempt) BeginCall(ctx context.Context, ruledOut []string) (model provider.Model, end func() error, err error) {
 	var ticketFor string
 	end = func() error {
@@ -33,7 +33,7 @@ func (a *Attempt) BeginCall(ctx context.Context, ruledOut []string) (model provi
 	}
 	for {
 		var hold Hold
-		model, hold, err = a.chooseModel(ctx, ruledOut)
+		model, hold, err = a.chooseModel(ctx, a.withRuledOut(ruledOut))
 		if err != nil || !hold.Until.IsZero() || ticketFor != model.ID() {
 			if err := errors.Join(err, end()); err != nil {
 				return model, nil, err
@@ -51,6 +51,9 @@ func (a *Attempt) BeginCall(ctx context.Context, ruledOut []string) (model provi
 			err = a.takeTicket(ctx, model)
 		default:
 			a.called.Store(new(model.ID()))
+			if model.Harness != "" && ticketFor != "" {
+				return model, a.takeSeat(model, end), nil
+			}
 			return model, end, nil
 		}
 		if err != nil {
@@ -87,7 +90,7 @@ func (a *Attempt) chooseModel(ctx context.Context, ruledOut []string) (model pro
 			if r.Task.Model != current {
 				return nil // A message has named another since.
 			}
-			return t.apply(r, fellBack{model.ID()})
+			return t.apply(r, fellBack{model})
 		})
 	}
 	return model, hold, err
@@ -147,7 +150,7 @@ func (a *Attempt) takeTicket(ctx context.Context, model provider.Model) error {
 	if atOnce || err != nil {
 		return err
 	}
-	return a.park(ctx, Park{Reason: ForModel, Detail: "waiting for room under the concurrency cap of " + model.ID()}, func() error {
+	return a.yieldSlot(ctx, Park{Reason: ForModel, Detail: "waiting for room under the concurrency cap of " + model.ID()}, func() error {
 		return a.engine.until(ctx, []string{a.ID()}, granted)
 	})
 }

@@ -9,10 +9,19 @@ import (
 	"github.com/errand/errand/task"
 )
 
-// park gives up the task's slot while wait runs, and returns once the task has
+// park is yieldSlot for a task that may hold a seat, which it gives up too.
+func (a *Attempt) park(ctx context.Context, why Park, wait func() error) error {
+	retake, err := a.leaveSeat()
+	if err == nil {
+		err = a.yieldSlot(ctx, why, wait)
+	}
+	return cmp.Or(err, retake())
+}
+
+// yieldSlot gives up the task's slot while wait runs, and returns once the task has
 // one again. A task that waits for several things at once (a script with two
 // calls open) stays parked until the last of them is over.
-func (a *Attempt) park(ctx context.Context, why Park, wait func() error) error {
+func (a *Attempt) yieldSlot(ctx context.Context, why Park, wait func() error) error {
 	if a.first.Task.Kind == task.KindGroup {
 		return wait()
 	}

@@ -44,11 +44,18 @@ func (a *Attempt) Place() Place {
 func (a *Attempt) ProcessEnv() []string { return a.envAt(a.Place()) }
 
 func (a *Attempt) envAt(place Place) []string {
-	hidden := slices.Concat(a.Plan.HiddenEnv, place.Unset)
+	hidden := slices.Clone(a.Plan.HiddenEnv)
 	for _, model := range a.models() {
 		hidden = append(hidden, model.KeyEnv)
 	}
-	return overlay(without(a.Env, hidden), append([]string{TaskVariable + "=" + a.ID(), "PWD=" + place.Dir}, place.Env...))
+	return a.envWithout(place, hidden)
+}
+
+// HarnessEnv is ProcessEnv with the keys, which may be a harness's login too.
+func (a *Attempt) HarnessEnv() []string { return a.envWithout(a.Place(), nil) }
+
+func (a *Attempt) envWithout(place Place, hidden []string) []string {
+	return overlay(without(a.Env, slices.Concat(hidden, place.Unset)), append([]string{TaskVariable + "=" + a.ID(), "PWD=" + place.Dir}, place.Env...))
 }
 
 // LostProcesses is true if an earlier worker of this try may have started a
@@ -61,13 +68,14 @@ type Supervisor struct {
 	attempt *Attempt
 }
 
-// Supervise starts a supervisor whose processes have the given access to dir. It
-// is stored before it runs anything, so that a later daemon can end what it left.
-func (a *Attempt) Supervise(ctx context.Context, access task.Access, dir string) (*Supervisor, error) {
+// Supervise starts a supervisor whose processes have the given access to dir, and
+// may also change what is writable. It is stored before it runs anything, so that a
+// later daemon can end what it left.
+func (a *Attempt) Supervise(ctx context.Context, access task.Access, dir string, writable ...string) (*Supervisor, error) {
 	e := a.engine
 	started, err := proc.Start(proc.Options{
 		Home: e.home, Grace: a.first.Rules.Limits.CancelGrace,
-		Sandbox: a.Plan.Sandbox(access, dir, a.Env),
+		Sandbox: a.Plan.Sandbox(access, dir, a.Env, writable...),
 	})
 	if err != nil {
 		return nil, err

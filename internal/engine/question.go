@@ -170,6 +170,8 @@ func (a *Attempt) awaitAnswer(ctx context.Context, request task.InputRequest) (t
 		expired := ctx.Err() == nil && errors.Is(err, context.DeadlineExceeded)
 		if expired {
 			err = nil
+		} else if kept := a.outlasted.Load(); kept != nil && kept.ID == request.ID {
+			return err
 		}
 		return errors.Join(err, a.update(ctx, func(t *txn, r *Record) error { return t.giveUp(r, request, expired) }))
 	})

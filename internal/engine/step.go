@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/errand/errand/internal/text"
@@ -121,4 +122,24 @@ func (a *Attempt) RequireResult(ctx context.Context, output string) error {
 		return task.Errorf(task.ErrNoResult, "%v", err)
 	}
 	return err
+}
+
+// Warn adds remarks on how the task runs.
+func (a *Attempt) Warn(ctx context.Context, warnings ...string) error {
+	if len(warnings) == 0 {
+		return nil
+	}
+	return a.update(ctx, func(t *txn, r *Record) error {
+		r.warn(warnings)
+		t.save(r)
+		return nil
+	})
+}
+
+func (r *Record) warn(warnings []string) {
+	for _, warning := range warnings {
+		if !slices.Contains(r.Task.Warnings, warning) {
+			r.Task.Warnings = append(slices.Clip(r.Task.Warnings), warning)
+		}
+	}
 }

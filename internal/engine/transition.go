@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/errand/errand/internal/provider"
 	"github.com/errand/errand/internal/text"
 	"github.com/errand/errand/task"
 )
@@ -32,7 +33,9 @@ type (
 	// answered closes it.
 	answered struct{}
 	// fellBack goes on with another model, as a new attempt.
-	fellBack struct{ model string }
+	fellBack struct{ model provider.Model }
+	// reconnected goes on with the same model, as a new attempt.
+	reconnected struct{}
 	// lost notes that the worker died with the daemon.
 	lost struct{}
 	// startedOver drops a failed try.
@@ -52,6 +55,7 @@ func (parked) from() []Stage          { return []Stage{Ready, Active, Parked} }
 func (asked) from() []Stage           { return []Stage{Ready, Active, Parked} }
 func (answered) from() []Stage        { return []Stage{Ready, Active, Parked} }
 func (fellBack) from() []Stage        { return []Stage{Active, Parked} }
+func (reconnected) from() []Stage     { return []Stage{Ready, Active, Parked} }
 func (lost) from() []Stage            { return []Stage{Ready, Active, Parked} }
 func (startedOver) from() []Stage     { return []Stage{Ready, Active, Parked} }
 func (cancelRequested) from() []Stage { return []Stage{Blocked, Ready, Active, Parked, Closing} }
@@ -88,7 +92,9 @@ func transition(r Record, c change, now time.Time) (Record, error) {
 			r.Park = &Park{Reason: ForAnswer, Detail: "resuming"}
 		}
 	case fellBack:
-		r.Task.Model = c.model
+		r.use(c.model)
+		r.Task.Attempt++
+	case reconnected:
 		r.Task.Attempt++
 	case lost:
 		r.detach("resuming after a restart")
@@ -122,9 +128,11 @@ func (r *Record) open(c opened) {
 	t.Progress, t.ExitCode, t.Error = nil, nil, nil
 	t.StartedAt, t.FinishedAt, t.CancelRequestedAt = time.Time{}, time.Time{}, time.Time{}
 	if len(r.Rules.Models) > 0 {
-		t.Model = r.Rules.Models[0].ID()
+		r.use(r.Rules.Models[0])
 	}
 }
+
+func (r *Record) use(model provider.Model) { r.Task.Harness, r.Task.Model = model.RunsOn(), model.ID() }
 
 // attach gives the task a worker, as a new attempt, unless it has one.
 func (r *Record) attach(now time.Time) {

@@ -10,6 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/errand/errand/internal/provider"
 	"github.com/errand/errand/task"
 )
 
@@ -25,7 +26,7 @@ func TestMain(m *testing.M) {
 
 var everyChange = []change{
 	opened{}, enqueued{}, enqueued{rank: 2}, started{}, parked{Park{Reason: ForTasks, Detail: "waiting"}},
-	asked{task.InputRequest{ID: "msg_1"}}, answered{}, fellBack{"acme/small"}, lost{}, startedOver{}, cancelRequested{},
+	asked{task.InputRequest{ID: "msg_1"}}, answered{}, fellBack{provider.Model{Provider: "acme", Name: "small"}}, reconnected{}, lost{}, startedOver{}, cancelRequested{},
 	closed{Ending{State: task.Succeeded, Output: "done"}}, closed{Ending{State: task.Failed}}, closed{Ending{State: task.Canceled}}, ended{},
 }
 

@@ -134,11 +134,11 @@ func (d *draft) noteUntrusted() error {
 
 // Sandbox confines the task's processes in dir. Below a sandboxed task it ignores
 // env, in which that task could name any folder as a cache.
-func (p *Plan) Sandbox(access task.Access, dir string, env config.Env) *proc.Sandbox {
+func (p *Plan) Sandbox(access task.Access, dir string, env config.Env, more ...string) *proc.Sandbox {
 	if p.Scratch != nil {
 		env = nil
 	}
-	return proc.NewSandbox(access, dir, env, slices.Concat(p.Writable, p.Scratch))
+	return proc.NewSandbox(access, dir, env, slices.Concat(p.Writable, p.Scratch, more))
 }
 
 func (d *draft) noteSandbox() error {

@@ -2,22 +2,21 @@ package plan
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/errand/errand/internal/catalog"
-	"github.com/errand/errand/internal/text"
+	"github.com/errand/errand/internal/harness"
 	"github.com/errand/errand/task"
 )
 
 // Builtin is the harness that is Errand's own agent.
-const Builtin = "builtin"
+const Builtin = harness.Builtin
 
 // assignAgent resolves the definition, models and tools of an agent task.
 func (d *draft) assignAgent() error {
 	spec := &d.Spec
-	if spec.Harness = cmp.Or(spec.Harness, d.settings.DefaultHarness, Builtin); spec.Harness != Builtin {
-		return invalid("%s", text.Unknown("harness", spec.Harness, []string{Builtin}))
-	}
 	request := catalog.Request{Agent: spec.Agent, Category: spec.Category, Model: spec.Model, Skills: spec.Skills, Phase: spec.Phase}
+	request.Harness, request.Host = spec.Harness, d.caller.Host
 	if parent := d.caller.Parent; parent != nil {
 		request.Inherited = parent.Models
 	}
@@ -28,7 +27,7 @@ func (d *draft) assignAgent() error {
 	if !d.Tools.AllowsAgent(assigned.Agent) {
 		return task.Errorf(task.ErrForbidden, "this task may not start the agent %q; list_agents shows those that it may. Do not try again", assigned.Agent)
 	}
-	spec.Agent, spec.Category = assigned.Agent, assigned.Category
+	spec.Agent, spec.Category, spec.Harness = assigned.Agent, assigned.Category, assigned.Models[0].RunsOn()
 	if assigned.Isolated && spec.Isolated == nil {
 		spec.Isolated = new(true)
 	}
@@ -40,5 +39,21 @@ func (d *draft) assignAgent() error {
 	if assigned.MaxSteps > 0 {
 		d.Rules.Limits.MaxSteps = min(d.Rules.Limits.MaxSteps, assigned.MaxSteps)
 	}
-	return nil
+	d.noteCaveats()
+	return d.chooseServers()
+}
+
+// noteCaveats states what the task's harnesses cannot hold it to.
+func (d *draft) noteCaveats() {
+	for _, model := range d.Rules.Models {
+		if model.Harness == "" {
+			continue
+		}
+		h, _ := harness.Named(model.Harness)
+		for _, caveat := range h.Caveats(d.Spec.Access, d.Tools.Allows) {
+			if !slices.Contains(d.Warnings, caveat) {
+				d.Warnings = append(d.Warnings, caveat)
+			}
+		}
+	}
 }

@@ -92,8 +92,8 @@ func checkName(name string) error {
 // checkKind refuses the fields that this kind of task would have to ignore.
 func checkKind(spec task.Spec, kind task.Kind) error {
 	switch {
-	case kind == task.KindCommand && spec.Agent+spec.Category+spec.Model+spec.Harness+strings.Join(spec.Skills, "") != "":
-		return invalid("agent, category, model, harness and skills are for a prompt, and this task is a command")
+	case kind == task.KindCommand && spec.Agent+spec.Category+spec.Model+spec.Harness+strings.Join(slices.Concat(spec.Skills, spec.MCP), "") != "":
+		return invalid("agent, category, model, harness, skills and mcp are for a prompt, and this task is a command")
 	case kind == task.KindGroup && spec.BestOf == 0 && spec.ResultSchema != nil:
 		return invalid("result_schema belongs on a step; a chain's result is its last step's")
 	case kind != task.KindGroup && spec.FailFast:

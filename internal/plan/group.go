@@ -178,6 +178,9 @@ func (d *draft) handDown(step task.Spec) task.Spec {
 		if step.Context == "" && step.Fork == "" {
 			step.Context, step.Fork = group.Context, group.Fork
 		}
+		if step.MCP == nil {
+			step.MCP = group.MCP
+		}
 		if step.Skills == nil {
 			step.Skills = group.Skills
 		}

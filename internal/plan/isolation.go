@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/errand/errand/internal/config"
+	"github.com/errand/errand/internal/harness"
 	"github.com/errand/errand/internal/text"
 	"github.com/errand/errand/internal/workspace"
 	"github.com/errand/errand/task"
@@ -67,7 +68,7 @@ func (d *draft) isolate() error {
 	land, verify := d.landing()
 	isolation := &Isolation{
 		Repo: at, Land: cmp.Or(spec.Land, land), Verify: verify, VerifyDir: at.Top,
-		Setup: settings.Setup, Teardown: settings.Teardown, Copy: settings.Copy, Clean: settings.Clean,
+		Setup: settings.Setup, Teardown: settings.Teardown, Copy: slices.Concat(settings.Copy, harness.LocalFiles(at.Top)), Clean: settings.Clean,
 	}
 	if spec.Verify != "" {
 		isolation.Verify, isolation.VerifyDir = spec.Verify, spec.Cwd

@@ -8,6 +8,7 @@ import (
 
 	"github.com/errand/errand/internal/catalog"
 	"github.com/errand/errand/internal/config"
+	"github.com/errand/errand/internal/harness"
 	"github.com/errand/errand/internal/provider"
 	"github.com/errand/errand/internal/workspace"
 	"github.com/errand/errand/task"
@@ -67,7 +68,7 @@ func (p *Planner) plan(caller Caller, spec task.Spec, at *position) (Plan, error
 			return Plan{}, err
 		}
 	}
-	return d.Plan, CheckMeasurable(d.Rules.BudgetUSD, d.AllModels())
+	return d.Plan, CheckMeasurable(d.Rules, d.AllModels())
 }
 
 func (d *draft) setRules() error {
@@ -114,10 +115,15 @@ func (d *draft) assign() error {
 	return nil
 }
 
-// CheckMeasurable refuses a model of unknown price under a budget in dollars.
-func CheckMeasurable(budgetUSD float64, models []provider.Model) error {
+// CheckMeasurable refuses a model whose use could not be counted against the budgets.
+func CheckMeasurable(rules Rules, models []provider.Model) error {
 	for _, model := range models {
-		if budgetUSD > 0 && model.Prices == nil {
+		switch h, _ := harness.Named(model.Harness); {
+		case model.Harness != "" && rules.BudgetUSD > 0 && !h.CountsCost:
+			return invalid("budget_usd cannot be measured: %s does not report its cost; set a time-out in its place", h.Title)
+		case model.Harness != "" && rules.BudgetTokens > 0 && !h.CountsTokens:
+			return invalid("budget_tokens cannot be measured: %s does not report all its tokens; set a time-out in its place", h.Title)
+		case model.Harness == "" && rules.BudgetUSD > 0 && model.Prices == nil:
 			return invalid("budget_usd cannot be measured: the price of %s is unknown; "+
 				"set input_usd_per_mtok and output_usd_per_mtok under [models.%[1]q], or use budget_tokens", model.ID())
 		}
@@ -125,13 +131,13 @@ func CheckMeasurable(budgetUSD float64, models []provider.Model) error {
 	return nil
 }
 
-// Model resolves a model that a message names, for a task that works in dir.
-func (p *Planner) Model(caller Caller, dir, ref string) (provider.Model, error) {
+// Model resolves a model that a message names, for a task that works in dir on a harness.
+func (p *Planner) Model(caller Caller, dir, harness, ref string) (provider.Model, error) {
 	settings, err := p.settings.Load(caller.Env, dir)
 	if err != nil {
 		return provider.Model{}, err
 	}
-	return provider.Find(settings, caller.Env, ref)
+	return catalog.Model(settings, caller.Env, dir, harness, ref)
 }
 
 // Agents lists the agents that the caller can delegate to.

@@ -6,11 +6,14 @@ import (
 	"cmp"
 
 	"github.com/errand/errand/internal/config"
+	"github.com/errand/errand/internal/harness"
 	"github.com/errand/errand/task"
 )
 
 // Model is a resolved model. It says where its key is and never holds it, so it can be stored.
 type Model struct {
+	// Harness is the coding agent that runs it, and empty for the built-in one.
+	Harness  string `json:"harness,omitempty"`
 	Provider string `json:"provider,omitempty"`
 	Name     string `json:"name,omitempty"`
 	// API is one of config's API constants.
@@ -46,8 +49,22 @@ type Prices struct {
 	CacheWrite float64 `json:"cache_write,omitempty"`
 }
 
-// ID returns provider/name.
-func (m Model) ID() string { return m.Provider + "/" + m.Name }
+// OnHarness returns a model that a coding agent runs: its own default, if name is
+// empty. The harness takes a provider's place under caps and holds.
+func OnHarness(harness, name, effort string, concurrency int) Model {
+	return Model{Harness: harness, Provider: harness + ":", Name: name, Effort: effort, ProviderCap: concurrency}
+}
+
+// RunsOn names the model's harness.
+func (m Model) RunsOn() string { return cmp.Or(m.Harness, harness.Builtin) }
+
+// ID returns provider/name, or harness:name.
+func (m Model) ID() string {
+	if m.Harness != "" {
+		return m.Provider + m.Name
+	}
+	return m.Provider + "/" + m.Name
+}
 
 // Endpoint returns the base URL to call. One that came from a variable is read
 // from env again, with any credentials in it, so it must not be stored or shown.

@@ -170,3 +170,9 @@ func abridge(s string, limit int) string {
 	half := (limit - len(gap)) / 2
 	return text.Head(s, half) + gap + text.Tail(s, half)
 }
+
+// Replay renders entries for a session that has not seen them, to fit the task's models.
+func (c *Conversation) Replay(entries []Entry) string {
+	said := slices.DeleteFunc(slices.Clone(entries), func(entry Entry) bool { return entry.Message.Role == "" })
+	return renderWithin(said, roomFor(&c.attempt.Plan))
+}

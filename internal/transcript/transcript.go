@@ -10,6 +10,7 @@ import (
 
 	"github.com/errand/errand/internal/engine"
 	"github.com/errand/errand/internal/model"
+	"github.com/errand/errand/task"
 )
 
 // Entry is one thing that happened in a conversation: a message, or the start of a call.
@@ -21,6 +22,10 @@ type Entry struct {
 	Message model.Message `json:"message,omitzero"`
 	// Started is the id of a call that may have had its effect from here on.
 	Started string `json:"started,omitempty"`
+	// Session is set where a harness's own session took the conversation up.
+	Session *task.HarnessSession `json:"session,omitempty"`
+	// Note is for a reader, and no model is sent it.
+	Note string `json:"note,omitempty"`
 	// Summary marks a message that stands for all before it.
 	Summary bool `json:"summary,omitempty"`
 	// Forked marks a first prompt that follows the conversation that the task inherited.
@@ -61,6 +66,9 @@ func Render(stored engine.Entry) (string, error) {
 func (e Entry) render() string {
 	var rendered strings.Builder
 	section := func(title, body string) { fmt.Fprintf(&rendered, "[%s]\n%s\n\n", title, strings.TrimRight(body, "\n")) }
+	if e.Note != "" {
+		section("note", e.Note)
+	}
 	message := e.Message
 	for _, result := range message.Results {
 		if result.IsError {

@@ -35,7 +35,7 @@ type agent struct {
 	keys map[string]string
 	// window is the context size of the model last called, or 0.
 	window    int
-	repeats   repeats
+	repeats   transcript.Repeats
 	reminders int
 	// unfinished is the start of an answer that ran into the output limit.
 	unfinished string

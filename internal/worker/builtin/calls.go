@@ -39,7 +39,7 @@ func (a *agent) runNext(ctx context.Context, reply transcript.Entry, open []mode
 		batch = open[:len(batch)+1]
 	}
 	for _, call := range batch {
-		if limit := a.Plan.Rules.Limits.MaxRepeats; a.repeats.add(call) > limit {
+		if limit := a.Plan.Rules.Limits.MaxRepeats; a.repeats.Add(call) > limit {
 			return task.Errorf(task.ErrLoop, "stopped after it repeated the same calls %d times (limits.max_repeats), the last being %s; %s",
 				limit, transcript.Describe(call), engine.HowToGoOn(a.Task()))
 		}

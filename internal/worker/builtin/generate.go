@@ -45,12 +45,18 @@ func (a *agent) generate(ctx context.Context, request model.Request, keep func(m
 			chosen, end, err = a.BeginCall(ctx, s.out)
 		}
 		if errors.Is(err, engine.ErrNoModel) {
-			return task.Errorf(task.ErrModel, "%v; %s", s.last, engine.HowToGoOn(a.Task()))
+			return task.Errorf(task.ErrModel, "%v; %s", cmp.Or(s.last, a.LastRuling()), engine.HowToGoOn(a.Task()))
 		}
 		if err != nil {
 			return err
 		}
 		done := telemetry.ModelCall(ctx, chosen.Provider, chosen.Name)
+		if chosen.Harness != "" {
+			for _, id := range s.out {
+				a.RuleOut(id, task.Errorf(task.ErrModel, "%v", s.last))
+			}
+			return cmp.Or(end(), engine.ErrHandOver)
+		}
 		reply, err := a.call(ctx, chosen, request)
 		done(reply.Usage, err)
 		fault, failed := errors.AsType[*model.Error](err)

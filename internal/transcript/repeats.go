@@ -1,7 +1,8 @@
-package builtin
+package transcript
 
 import (
 	"hash/maphash"
+	"strings"
 
 	"github.com/errand/errand/internal/model"
 )
@@ -11,18 +12,18 @@ const longestCycle = 4
 
 var callSeed = maphash.MakeSeed()
 
-// repeats notices an agent that goes round in circles.
-type repeats struct {
+// Repeats notices an agent that goes round in circles.
+type Repeats struct {
 	// recent holds the latest calls, newest first.
 	recent [longestCycle]uint64
 	// streaks[i] counts the calls in a row that equalled the one i+1 before them.
 	streaks [longestCycle]int
 }
 
-// add returns the round that a cycle of calls is in, counting this call.
-func (r *repeats) add(call model.Call) (round int) {
-	if call.Name == "wait_task" {
-		*r = repeats{} // Waiting, and looking between waits, is no loop.
+// Add returns the round that a cycle of calls is in, counting this call.
+func (r *Repeats) Add(call model.Call) (round int) {
+	if strings.HasSuffix(call.Name, "wait_task") {
+		*r = Repeats{} // Waiting, and looking between waits, is no loop.
 		return 0
 	}
 	hash := maphash.String(callSeed, call.Name+"\x00"+call.Arguments)

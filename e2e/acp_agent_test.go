@@ -1,0 +1,234 @@
+package e2e
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+
+	acp "github.com/coder/acp-go-sdk"
+	mcp "github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+// The test binary is also a small ACP agent, which does what the lines of its prompt
+// that start with "!" say. Told anything else, it goes on with what is left of those.
+func init() {
+	if len(os.Args) > 1 && os.Args[1] == "toy-agent" {
+		serveToy(os.Args[2:])
+		os.Exit(0)
+	}
+}
+
+// toyHarness is the settings of a harness that is the toy agent. Its traits are "loads",
+// "forgets" (a load finds a blank session), "hangs" and "logged-out".
+func toyHarness(name string, traits ...string) string {
+	self, err := os.Executable()
+	if err != nil {
+		panic(err)
+	}
+	return fmt.Sprintf("[harnesses.%s]\ncommand = %s\n", name, toJSON(append([]string{self, "toy-agent"}, traits...)))
+}
+
+func orders(lines ...string) string { return "!" + strings.Join(lines, "\n!") }
+
+type toy struct {
+	conn     *acp.Connection
+	traits   []string
+	id       string
+	servers  []acp.McpServerStdio
+	canceled atomic.Bool
+	model    string
+	memory   struct{ Heard, Left []string }
+}
+
+func serveToy(traits []string) {
+	agent := &toy{traits: traits}
+	ready := make(chan struct{})
+	agent.conn = acp.NewConnection(func(ctx context.Context, method string, params json.RawMessage) (any, *acp.RequestError) {
+		<-ready
+		return agent.serve(ctx, method, params)
+	}, os.Stdout, os.Stdin)
+	agent.conn.SetLogger(slog.New(slog.DiscardHandler))
+	if slices.Contains(traits, "hangs") {
+		fmt.Fprintln(os.Stderr, "waiting for a browser")
+	} else {
+		close(ready)
+	}
+	<-agent.conn.Done()
+}
+
+func (a *toy) file() string { return filepath.Join(os.Getenv("HOME"), ".toy", a.id) }
+
+func (a *toy) save() {
+	_ = os.MkdirAll(filepath.Dir(a.file()), 0o700)
+	_ = os.WriteFile(a.file(), []byte(toJSON(a.memory)), 0o600)
+}
+
+func (a *toy) serve(ctx context.Context, method string, params json.RawMessage) (any, *acp.RequestError) {
+	var request struct {
+		SessionID, ModelID string
+		McpServers         []acp.McpServerStdio
+		Prompt             []struct{ Text string }
+	}
+	_ = json.Unmarshal(params, &request)
+	switch method {
+	case "initialize":
+		return args{"protocolVersion": 1, "agentCapabilities": args{"loadSession": slices.Contains(a.traits, "loads")}}, nil
+	case "session/new":
+		if slices.Contains(a.traits, "logged-out") {
+			return nil, &acp.RequestError{Code: -32000, Message: "Authentication required"}
+		}
+		a.id, a.servers = rand.Text(), request.McpServers
+		return args{"sessionId": a.id}, nil
+	case "session/load":
+		a.id, a.servers = request.SessionID, request.McpServers
+		stored, err := os.ReadFile(a.file())
+		if err != nil && !slices.Contains(a.traits, "forgets") {
+			return nil, &acp.RequestError{Code: -32002, Message: "Resource not found"}
+		}
+		_ = json.Unmarshal(stored, &a.memory)
+		for _, heard := range a.memory.Heard {
+			a.say("replayed: " + heard)
+		}
+		return args{}, nil
+	case "session/set_model":
+		a.model = request.ModelID
+		return args{}, nil
+	case "session/cancel":
+		a.canceled.Store(true)
+		return nil, nil
+	case "session/prompt":
+		return a.prompt(ctx, request.Prompt[0].Text)
+	}
+	return nil, acp.NewMethodNotFound(method)
+}
+
+func (a *toy) prompt(ctx context.Context, text string) (any, *acp.RequestError) {
+	a.canceled.Store(false)
+	a.memory.Heard = append(a.memory.Heard, text)
+	var fresh []string
+	for line := range strings.Lines(text[strings.LastIndex(text, "</conversation>")+1:]) {
+		if order, ok := strings.CutPrefix(strings.TrimSuffix(line, "\n"), "!"); ok {
+			fresh = append(fresh, order)
+		}
+	}
+	if fresh != nil {
+		a.memory.Left = fresh
+	}
+	for a.save(); len(a.memory.Left) > 0; {
+		verb, rest, _ := strings.Cut(a.memory.Left[0], " ")
+		a.memory.Left = a.memory.Left[1:]
+		a.save()
+		switch verb {
+		case "fail":
+			return nil, &acp.RequestError{Code: -32603, Message: rest}
+		case "stop":
+			return args{"stopReason": rest}, nil
+		case "await-cancel":
+			for !a.canceled.Load() {
+				_ = a.conn.SendRequestNoResult(ctx, "_ping", args{}) // The reply follows any cancel.
+			}
+			return args{"stopReason": "cancelled"}, nil
+		default:
+			a.obey(ctx, verb, rest)
+		}
+	}
+	return args{"stopReason": "end_turn", "usage": args{"inputTokens": 100, "outputTokens": 10, "totalTokens": 110}}, nil
+}
+
+func (a *toy) obey(ctx context.Context, verb, rest string) {
+	call := args{"sessionUpdate": "tool_call", "toolCallId": rand.Text(), "title": rest, "status": "in_progress"}
+	finish := func(output string) {
+		a.update(args{"sessionUpdate": "tool_call_update", "toolCallId": call["toolCallId"], "status": "completed", "rawOutput": output})
+	}
+	switch first, second, _ := strings.Cut(rest, " "); verb {
+	case "say":
+		a.say(os.Expand(rest, os.Getenv))
+	case "recall":
+		a.say("model " + a.model + "; heard " + toJSON(a.memory.Heard))
+	case "pid":
+		_ = os.WriteFile(rest, []byte(strconv.Itoa(os.Getpid())), 0o600)
+	case "sh":
+		call["kind"], call["rawInput"] = "execute", args{"command": rest}
+		a.update(call)
+		output, _ := exec.CommandContext(ctx, "sh", "-c", rest).CombinedOutput()
+		finish(string(output))
+	case "request":
+		call["kind"], call["title"], call["status"] = first, second, "pending"
+		if first == "edit" {
+			call["locations"] = []args{{"path": second}}
+		}
+		reply, err := acp.SendRequest[struct{ Outcome struct{ OptionID string } }](a.conn, ctx, "session/request_permission", args{
+			"sessionId": a.id, "toolCall": call, "options": []args{
+				{"optionId": "always", "name": "Always", "kind": "allow_always"},
+				{"optionId": "allowed", "name": "Yes", "kind": "allow_once"}, {"optionId": "refused", "name": "No", "kind": "reject_once"},
+			},
+		})
+		if err != nil {
+			os.Exit(0) // Errand has hung up.
+		}
+		finish("")
+		a.say(reply.Outcome.OptionID)
+	case "errand":
+		call["title"] = "mcp__errand__" + first
+		a.update(call)
+		output := a.callErrand(ctx, first, second)
+		finish(output)
+		a.say(output)
+	case "servers":
+		for _, server := range a.servers {
+			a.say(server.Name + " ")
+		}
+	case "plan":
+		a.update(args{"sessionUpdate": "plan", "entries": []args{
+			{"content": "look", "status": "completed", "priority": "high"}, {"content": rest, "status": "in_progress", "priority": "high"},
+		}})
+	case "flood":
+		count, _ := strconv.Atoi(rest)
+		chunk := toJSON(args{"jsonrpc": "2.0", "method": "session/update", "params": args{"sessionId": a.id, "update": textChunk(strings.Repeat("x", 500))}})
+		_, _ = os.Stdout.WriteString(strings.Repeat(chunk+"\n", count))
+	case "print":
+		size, _ := strconv.Atoi(first)
+		_, _ = os.Stdout.WriteString(strings.Repeat(second, size) + "\n")
+	case "die":
+		fmt.Fprintln(os.Stderr, rest)
+		_, _ = os.Stdout.WriteString(`{"jsonrpc":"2.0","method":"session/upd`)
+		os.Exit(7)
+	}
+}
+
+func (a *toy) callErrand(ctx context.Context, tool, arguments string) string {
+	server := exec.CommandContext(ctx, a.servers[0].Command, a.servers[0].Args...)
+	server.Env = []string{"GORACE=atexit_sleep_ms=0"}
+	for _, variable := range a.servers[0].Env {
+		server.Env = append(server.Env, variable.Name+"="+variable.Value)
+	}
+	session, err := mcp.NewClient(&mcp.Implementation{Name: "toy"}, nil).Connect(ctx, &mcp.CommandTransport{Command: server}, nil)
+	if err != nil {
+		return err.Error()
+	}
+	defer func() { _ = session.Close() }()
+	result, err := session.CallTool(ctx, &mcp.CallToolParams{Name: tool, Arguments: json.RawMessage(arguments)})
+	if err != nil {
+		return err.Error()
+	}
+	return result.Content[0].(*mcp.TextContent).Text
+}
+
+func textChunk(text string) args {
+	return args{"sessionUpdate": "agent_message_chunk", "content": args{"type": "text", "text": text}}
+}
+
+func (a *toy) say(text string) { a.update(textChunk(text)) }
+
+func (a *toy) update(update args) {
+	_ = a.conn.SendNotification(context.Background(), "session/update", args{"sessionId": a.id, "update": update})
+}

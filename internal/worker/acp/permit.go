@@ -1,0 +1,170 @@
+package acp
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	sdk "github.com/coder/acp-go-sdk"
+
+	"github.com/errand/errand/internal/proc"
+	"github.com/errand/errand/internal/text"
+	"github.com/errand/errand/internal/usermcp"
+	"github.com/errand/errand/task"
+)
+
+// shownBytes is how much of a call a request for approval shows.
+const shownBytes = 4 << 10
+
+// kindTools gives the tools of Errand's that can do each kind of thing.
+var kindTools = map[sdk.ToolKind][]string{
+	sdk.ToolKindRead: {"read"}, sdk.ToolKindSearch: {"grep", "glob"}, sdk.ToolKindFetch: {"webfetch", "websearch"}, sdk.ToolKindExecute: {"bash"},
+	sdk.ToolKindEdit: {"edit", "write"}, sdk.ToolKindDelete: {"edit", "write"}, sdk.ToolKindMove: {"edit", "write"},
+}
+
+// permit answers the agent's request to make a call. An error says why not.
+func (t *turn) permit(ctx context.Context, request callUpdate) error {
+	t.mu.Lock()
+	if t.finished {
+		t.mu.Unlock()
+		return errors.New("the turn has ended")
+	}
+	request.status = ""
+	c := t.merge(request)
+	c.asking = true
+	if err := t.advance(); err != nil {
+		t.fail(err)
+	}
+	asked := c.callUpdate
+	needsApproval, err := t.judge(asked)
+	question := asked.question()
+	if needsApproval && t.granted == question {
+		needsApproval, t.granted = false, ""
+	}
+	t.mu.Unlock()
+
+	var answer task.Answer
+	if err = cmp.Or(context.Cause(t.ctx), err); err == nil && needsApproval {
+		// The end of the turn withdraws the question.
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(t.ctx, cancel)()
+		if answer, err = t.Caller().Ask(ctx, task.Question{Prompt: question, Approval: true}); err == nil && !answer.Approved {
+			err = fmt.Errorf("the answer to its request for approval was: %s", answer.Answer)
+		}
+	}
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.finished {
+		return cmp.Or(err, errors.New("the turn has ended"))
+	}
+	c.asking = false
+	if err != nil {
+		t.refusal = fmt.Sprintf("Your call %q was refused: %v.", c.describe(), err)
+		t.explained = t.explained || len(strings.Fields(answer.Answer)) > 1 && !strings.HasPrefix(answer.Answer, "denied:")
+		// Not every harness reports the end of a call that it did not make.
+		t.merge(callUpdate{id: c.id, status: sdk.ToolCallStatusFailed, output: "Refused: " + err.Error()})
+	}
+	if err := t.advance(); err != nil {
+		t.fail(err)
+	}
+	return err
+}
+
+// judge applies the task's tools and access to a call.
+func (t *turn) judge(c callUpdate) (needsApproval bool, refusal error) {
+	access := t.Plan.Spec.Access
+	if server, tool, isMCP := t.live.serverOf(c); isMCP {
+		return t.judgeMCP(server, tool)
+	}
+	if tools := kindTools[c.kind]; tools != nil && !slices.ContainsFunc(tools, t.Plan.Tools.Allows) {
+		return false, fmt.Errorf("this task does not have the tool %s", tools[0])
+	}
+	switch c.kind {
+	case sdk.ToolKindRead, sdk.ToolKindSearch, sdk.ToolKindFetch, sdk.ToolKindThink:
+		return false, nil
+	case sdk.ToolKindExecute:
+		if access == task.AccessRead && proc.SandboxProblem() == nil {
+			return false, nil // The sandbox keeps a command from changing the workspace.
+		}
+	case sdk.ToolKindEdit, sdk.ToolKindDelete, sdk.ToolKindMove:
+		for _, path := range c.paths {
+			if !filepath.IsAbs(path) {
+				path = filepath.Join(t.Place().Dir, path)
+			}
+			if access != task.AccessRead && !t.live.sandbox.Allows(path) {
+				return false, fmt.Errorf("%s is outside the working directory, %s", path, t.Place().Dir)
+			}
+		}
+	}
+	if access == task.AccessRead {
+		return false, errors.New("this task has read access, and may change nothing")
+	}
+	return access == task.AccessAsk, nil
+}
+
+func (t *turn) judgeMCP(name, tool string) (needsApproval bool, refusal error) {
+	if name == usermcp.Errand {
+		return false, nil // The engine holds each call to the task's limits.
+	}
+	// One that is not listed came from the harness itself, as by a plugin.
+	server := usermcp.Server{Name: name}
+	if i := slices.IndexFunc(t.live.servers, func(s usermcp.Server) bool { return s.Name == name }); i >= 0 {
+		server = t.live.servers[i]
+	}
+	return t.Plan.JudgeMCP(server, tool)
+}
+
+// question words a request for approval, the same way each time.
+func (c callUpdate) question() string {
+	detail := string(c.input)
+	var input struct{ Command any }
+	if json.Unmarshal(c.input, &input) == nil && c.kind == sdk.ToolKindExecute {
+		if command, isLine := input.Command.(string); isLine {
+			return "Run:\n" + text.Clip(command, shownBytes)
+		} else if words, err := json.Marshal(input.Command); input.Command != nil && err == nil {
+			return "Run:\n" + text.Clip(string(words), shownBytes)
+		}
+	}
+	if c.paths != nil || detail == "" {
+		detail = cmp.Or(c.output, detail)
+	}
+	return text.Paragraphs(text.Clip(cmp.Or(c.title, c.name, "Use a tool"), shownBytes), text.Clip(detail, shownBytes))
+}
+
+// mcpSpellings are the ways in which harnesses name a tool of an MCP server.
+var mcpSpellings = []*regexp.Regexp{
+	regexp.MustCompile(`^mcp__(?P<server>.+?)__(?P<tool>\S+)`),
+	regexp.MustCompile(`^(?P<tool>\S+) \((?P<server>.+) MCP Server\)`),
+}
+
+// serverOf finds the MCP server and tool of a call, if it is of one.
+func (s *session) serverOf(c callUpdate) (server, tool string, isMCP bool) {
+	labels := []string{c.name}
+	if kindTools[c.kind] == nil {
+		labels = append(labels, c.title) // A command's title is the model's own text.
+	}
+	for _, label := range labels {
+		for _, spelling := range mcpSpellings {
+			if match := spelling.FindStringSubmatch(label); match != nil {
+				return match[spelling.SubexpIndex("server")], match[spelling.SubexpIndex("tool")], true
+			}
+		}
+		for _, known := range s.servers {
+			if rest, ok := strings.CutPrefix(strings.TrimPrefix(label, "mcp_"), known.Name+"_"); ok && len(known.Name) > len(server) {
+				server, tool, isMCP = known.Name, rest, true
+			}
+		}
+		if isMCP {
+			break
+		}
+	}
+	return server, tool, isMCP
+}
