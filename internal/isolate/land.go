@@ -45,13 +45,9 @@ func (j *job) landInTarget(ctx context.Context, req request) error {
 		return err
 	}
 	defer release()
-	files, err := j.repo.Files(ctx, req.work)
-	if err != nil {
-		return err
-	}
 	verified := ""
 	for range maxMerges {
-		if err = j.mergeOnce(ctx, req, found, files, &verified); !errors.Is(err, workspace.ErrMoved) {
+		if err = j.mergeOnce(ctx, req, found, &verified); !errors.Is(err, workspace.ErrMoved) {
 			break
 		}
 	}
@@ -69,13 +65,14 @@ func (j *job) landInTarget(ctx context.Context, req request) error {
 
 // mergeOnce lands work on the target as it is now. After it has run the gate, it
 // returns ErrMoved and sets verified: the target may have changed meanwhile.
-func (j *job) mergeOnce(ctx context.Context, req request, found target, files []string, verified *string) error {
+func (j *job) mergeOnce(ctx context.Context, req request, found target, verified *string) error {
 	if found.host == nil && !req.work.Empty() {
 		if err := j.checkCheckout(ctx, req.unasked); err != nil {
 			return err
 		}
 	}
-	now, err := j.repo.Snapshot(ctx, found.in(j.repo), files)
+	gated := req.verify && j.Settings.Verify != ""
+	now, err := j.snapshotToLand(ctx, found.in(j.repo), req.work, gated)
 	if err != nil {
 		return err
 	}
@@ -87,7 +84,7 @@ func (j *job) mergeOnce(ctx context.Context, req request, found target, files []
 	if len(merged.Conflicts) > 0 {
 		return conflict(merged.Conflicts, "its edits conflict with changes made meanwhile in "+listed(merged.Conflicts))
 	}
-	if req.verify && j.Settings.Verify != "" && *verified == "" {
+	if gated && *verified == "" {
 		both, err := j.repo.Extend(ctx, j.Work.Result, merged.Tree, "The task's work, merged")
 		if err == nil && both != j.Work.Result {
 			err = j.repo.Pin(ctx, j.task.ID, "", both.ID)
@@ -108,6 +105,18 @@ func (j *job) mergeOnce(ctx context.Context, req request, found target, files []
 		return err
 	}
 	return j.apply(ctx, req, landing, *verified != "" && *verified != merged.Tree)
+}
+
+// snapshotToLand records a target whose gate the caller holds. Only verify needs all of it.
+func (j *job) snapshotToLand(ctx context.Context, into workspace.Target, work workspace.Work, whole bool) (*workspace.Snapshot, error) {
+	if !whole {
+		return j.repo.SnapshotFor(ctx, into, work)
+	}
+	files, err := j.repo.Files(ctx, work)
+	if err != nil {
+		return nil, err
+	}
+	return j.repo.Snapshot(ctx, into, files)
 }
 
 // checkCheckout holds work while the checkout is not as the work expects.

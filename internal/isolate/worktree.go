@@ -159,7 +159,7 @@ func (j *job) leave(ctx context.Context, used bool) error {
 		if err := cmp.Or(j.keepHistories(tree), j.save(ctx)); err != nil {
 			return err
 		}
-		j.repo.UnpinBranches(ctx, j.task.ID)
+		tree.UnpinBranches(ctx, j.repo, j.task.ID)
 		return j.pool.Release(j.task.ID)
 	default:
 		if j.showing != j.Work.Result.Tree || tree == nil {

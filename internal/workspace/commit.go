@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -101,8 +102,8 @@ func (e entry) regular() bool { return e.mode == modeFile || e.mode == modeExecu
 type change struct{ old, new entry }
 
 func (r *Repo) changes(ctx context.Context, from, to string) ([]change, error) {
-	if from == to {
-		return nil, nil
+	if known, ok := r.compared[[2]string{from, to}]; ok || from == to {
+		return slices.Clone(known), nil
 	}
 	out, err := r.git.run(ctx, "diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", from, to)
 	if err != nil {
@@ -114,7 +115,8 @@ func (r *Repo) changes(ctx context.Context, from, to string) ([]change, error) {
 		f, path := strings.Fields(items[i][1:]), items[i+1]
 		all = append(all, change{entry{f[0], f[2], path}, entry{f[1], f[3], path}})
 	}
-	return all, nil
+	r.compared[[2]string{from, to}] = all
+	return slices.Clone(all), nil
 }
 
 // Files lists the paths that the work changes.

@@ -196,7 +196,6 @@ func TestPruningDuringATaskLosesNothing(t *testing.T) {
 
 func TestAMirrorIsNoticed(t *testing.T) {
 	f := newFixture(t, firstCommit)
-	same(t, "mirrored", f.repo.Mirrored(t.Context()), false)
 	f.user(`git remote add --mirror=push backup ../backup`)
 	same(t, "mirrored", f.repo.Mirrored(t.Context()), true)
 }

@@ -123,9 +123,7 @@ func (c *conflictError) Error() string { return "conflict: " + strings.Join(c.fi
 // stage merges work with the checkout. between runs after the checkout's snapshot.
 func (f *fixture) stage(work Work, between string) (*Landing, error) {
 	ctx := f.t.Context()
-	files, err := f.repo.Files(ctx, work)
-	must(f.t, err)
-	now, err := f.repo.Snapshot(ctx, f.repo.Checkout(), files)
+	now, err := f.repo.SnapshotFor(ctx, f.repo.Checkout(), work)
 	must(f.t, err)
 	defer now.Close()
 	merged, err := f.repo.Merge(ctx, work, now.Tree)

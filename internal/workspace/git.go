@@ -18,6 +18,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -171,3 +172,10 @@ var quoter = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
 
 // quoted is s as git reads it in a line of input or a settings file.
 func quoted(s string) string { return `"` + quoter.Replace(s) + `"` }
+
+// meanwhile starts read, which must change nothing, and returns a function that waits for its result.
+func meanwhile[T any](read func() (T, error)) func() (T, error) {
+	result := sync.OnceValues(read)
+	go func() { _, _ = result() }()
+	return result
+}

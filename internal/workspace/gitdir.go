@@ -16,11 +16,7 @@ const branchesPin = "branches"
 
 // writeRepository gives the worktree a .git of its own, which borrows the user's
 // objects. So a worker can commit with no right to write the user's repository.
-func (t *Tree) writeRepository(ctx context.Context, r *Repo, view View, config []setting) error {
-	refs, err := r.git.run(ctx, "for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/remotes", "refs/tags")
-	if err != nil {
-		return err
-	}
+func (t *Tree) writeRepository(ctx context.Context, r *Repo, view View, config []setting, refs string) error {
 	files := map[string]string{
 		"config":                  r.formatSettings() + workerSettings(config, t.state.HooksPath),
 		"objects/info/alternates": filepath.Join(r.Common, "objects") + "\n",
@@ -36,7 +32,7 @@ func (t *Tree) writeRepository(ctx context.Context, r *Repo, view View, config [
 	if err := writeFiles(t.gitDir(), files); err != nil {
 		return err
 	}
-	err = copyMissing(filepath.Join(t.home, "hooks"), filepath.Join(t.gitDir(), "hooks"))
+	err := copyMissing(filepath.Join(t.home, "hooks"), filepath.Join(t.gitDir(), "hooks"))
 	for _, name := range []string{"shallow", "info/exclude", "info/attributes"} {
 		err = errors.Join(err, copyIfPresent(filepath.Join(r.Common, name), filepath.Join(t.gitDir(), name)))
 	}
@@ -60,7 +56,7 @@ func (t *Tree) writeRepository(ctx context.Context, r *Repo, view View, config [
 			tips[id] = true
 		}
 	}
-	if len(tips) == 0 {
+	if t.state.PinsBranches = len(tips) > 0; len(tips) == 0 {
 		return nil
 	}
 	all, err := r.commit(ctx, view.Work.Base.Tree, "The branches that a task can see", slices.Sorted(maps.Keys(tips))...)
@@ -70,20 +66,20 @@ func (t *Tree) writeRepository(ctx context.Context, r *Repo, view View, config [
 	return err
 }
 
-// UnpinBranches is for when owner's worktree has been released. If the refs are
+// UnpinBranches is for when owner's worktree is about to be released. If the refs are
 // locked just then, Unpin takes the pin later.
-func (r *Repo) UnpinBranches(ctx context.Context, owner string) {
-	_, _ = r.git.run(ctx, "update-ref", "-d", Ref(owner, branchesPin))
+func (t *Tree) UnpinBranches(ctx context.Context, r *Repo, owner string) {
+	if t.state.PinsBranches {
+		_, _ = r.git.run(ctx, "update-ref", "-d", Ref(owner, branchesPin))
+	}
 }
 
-func isPromisor(s setting) bool {
-	return strings.HasPrefix(s.key, "remote.") && strings.HasSuffix(s.key, ".promisor") && s.value == "true"
-}
+func isPromisor(s setting) bool { return s.enables("promisor") }
 
 // Mirrored reports whether a plain git push would publish the pins.
 func (r *Repo) Mirrored(ctx context.Context) bool {
-	out, _ := r.user.run(ctx, "config", "--type=bool", "--get-regexp", `^remote\..*\.mirror$`) // fails if there is none
-	return strings.Contains(out+"\n", " true\n")
+	config, _ := r.settings(ctx) // Show reports settings that cannot be read
+	return slices.ContainsFunc(config, func(s setting) bool { return s.enables("mirror") })
 }
 
 // inherited are the prefixes of the settings that decide how a worker's commits turn out.

@@ -82,6 +82,14 @@ func TestBytesThatGitDoesNotStoreSurvive(t *testing.T) {
 
 const manyEdits = `echo w >>a; rm -r d; echo file >d; mkdir -p n/n; echo w >n/n/new; echo w >>z`
 
+func TestALateEditIsNoticedWithoutAWholeSnapshot(t *testing.T) {
+	f := newFixture(t, firstCommit)
+	f.start()
+	f.worker(usualEdit)
+	_, err := f.stage(f.collect().Work, `echo late >>a`)
+	same(t, "it is noticed", errors.Is(err, ErrMoved), true)
+}
+
 func TestALateEditStopsALandingWhole(t *testing.T) {
 	for _, edit := range []string{`echo late >>z`, `rm z`, `mkdir -p n/n; echo late >n/n/new`, `echo late >d/late`, `echo late >n`} {
 		for _, staged := range []bool{false, true} {

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 )
 
 // The oldest git with merge-tree --write-tree.
@@ -32,13 +34,8 @@ func Locate(ctx context.Context, dir string, env []string) (Location, error) {
 	if err != nil {
 		return Location{}, err
 	}
-	version, err := g.run(ctx, "version")
-	if err != nil {
+	if err := checkVersion(ctx, g); err != nil {
 		return Location{}, err
-	}
-	var major, minor int
-	if _, err := fmt.Sscanf(version, "git version %d.%d", &major, &minor); err != nil || major < minMajor || major == minMajor && minor < minMinor {
-		return Location{}, fmt.Errorf("%s is too old; install git %d.%d or later", version, minMajor, minMinor)
 	}
 	out, err := g.run(ctx, "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir", "--show-object-format")
 	if failure, ok := errors.AsType[*gitError](err); ok && strings.Contains(failure.stderr, "not a git repository") {
@@ -58,13 +55,37 @@ func Locate(ctx context.Context, dir string, env []string) (Location, error) {
 	return Location{Top: lines[0], GitDir: lines[1], Common: lines[2], Format: lines[3]}, nil
 }
 
-// Repo is a user's repository, as one caller's environment sees it.
+// recentEnough holds the path of each git that has passed checkVersion.
+var recentEnough sync.Map
+
+func checkVersion(ctx context.Context, g git) error {
+	if _, passed := recentEnough.Load(g.program); passed {
+		return nil
+	}
+	version, err := g.run(ctx, "version")
+	if err != nil {
+		return err
+	}
+	var major, minor int
+	if _, err := fmt.Sscanf(version, "git version %d.%d", &major, &minor); err != nil || major < minMajor || major == minMajor && minor < minMinor {
+		return fmt.Errorf("%s is too old; install git %d.%d or later", version, minMajor, minMinor)
+	}
+	recentEnough.Store(g.program, true)
+	return nil
+}
+
+// Repo is a user's repository, as one caller's environment sees it. It serves
+// one piece of work, and is not safe for concurrent use.
 type Repo struct {
 	Location
 	// user has the user's own settings, and git has them neutralized.
 	user, git git
 	// home is Errand's, and is part of no snapshot even if it lies in the checkout.
 	home, scratch string
+
+	config []setting
+	// compared holds the differences between pairs of trees, which a landing asks for repeatedly.
+	compared map[[2]string][]change
 }
 
 // Scratch is the folder in Errand's home that holds temporary files. It can be
@@ -81,7 +102,7 @@ func Open(at Location, env []string, home string) (*Repo, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Repo{Location: at, user: g.with("GIT_DIR="+at.GitDir, "GIT_WORK_TREE="+at.Top), home: home, scratch: scratch}
+	r := &Repo{Location: at, user: g.with("GIT_DIR="+at.GitDir, "GIT_WORK_TREE="+at.Top), home: home, scratch: scratch, compared: map[[2]string][]change{}}
 	r.git = r.user.with("GIT_INDEX_FILE=" + filepath.Join(scratch, "no-index"))
 	r.git.options = neutral
 	return r, os.MkdirAll(scratch, 0o700)
@@ -157,16 +178,27 @@ type setting struct{ key, value string }
 
 // settings lists the user's configuration, weakest first.
 func (r *Repo) settings(ctx context.Context) ([]setting, error) {
+	if r.config != nil {
+		return r.config, nil
+	}
 	out, err := r.user.run(ctx, "config", "--list", "-z")
-	var all []setting
+	if err != nil {
+		return nil, err
+	}
 	for _, item := range fields(out) {
 		key, value, hasValue := strings.Cut(item, "\n")
 		if !hasValue {
 			value = "true"
 		}
-		all = append(all, setting{key, value})
+		r.config = append(r.config, setting{key, value})
 	}
-	return all, err
+	return r.config, nil
+}
+
+// enables reports whether s switches on an option of any remote.
+func (s setting) enables(option string) bool {
+	return strings.HasPrefix(s.key, "remote.") && strings.HasSuffix(s.key, "."+option) &&
+		slices.Contains([]string{"true", "yes", "on", "1"}, strings.ToLower(s.value))
 }
 
 func exists(path string) bool {

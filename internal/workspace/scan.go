@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -24,12 +25,17 @@ type listing struct {
 
 // list runs no program inside a nested repository, as git add would.
 func list(ctx context.Context, g git) (listing, error) {
-	var out strings.Builder
-	warnings, err := g.stream(ctx, nil, &out, "ls-files", "-z", "-v", "--stage", "--modified", "--others", "--exclude-standard")
-	if err != nil {
+	// One git reads the folders while another compares the files.
+	var tracked, others strings.Builder
+	listOthers := meanwhile(func() (string, error) {
+		return g.stream(ctx, nil, &others, "ls-files", "-z", "-v", "--others", "--exclude-standard")
+	})
+	_, err := g.stream(ctx, nil, &tracked, "ls-files", "-z", "-v", "--stage", "--modified")
+	warnings, othersErr := listOthers()
+	if err := cmp.Or(err, othersErr); err != nil {
 		return listing{}, err
 	}
-	items := fields(out.String())
+	items := fields(others.String() + tracked.String())
 	l := listing{entries: make([]entry, 0, len(items)), warnings: warnings}
 	for _, item := range items {
 		tag, rest := item[0], item[2:]

@@ -30,6 +30,8 @@ type Snapshot struct {
 	target  Target
 	git     git
 	private string
+	// partial is true if Tree is right only at the paths of one piece of work.
+	partial bool
 }
 
 // snapshotTries allows for files that change while git reads them.
@@ -75,6 +77,32 @@ func (r *Repo) snapshot(ctx context.Context, target Target, also []string) (*Sna
 		return nil, err
 	}
 	return s, nil
+}
+
+// SnapshotFor is Snapshot for landing work with no gate, which needs no other path
+// to be right. If the target still has the work's base at each path that the work
+// changes, that base stands for it, and the rest of the target is not read.
+func (r *Repo) SnapshotFor(ctx context.Context, target Target, work Work) (*Snapshot, error) {
+	changed, err := r.changes(ctx, work.Base.Tree, work.Result.Tree)
+	if err != nil {
+		return nil, err
+	}
+	touched := slices.ContainsFunc(changed, func(c change) bool {
+		file := filepath.Join(target.Dir, c.old.path)
+		if nonFolderAbove(target.Dir, c.old.path) != "" {
+			return true
+		} else if c.old.mode == modeAbsent {
+			return exists(file)
+		}
+		now, err := takeFingerprint(r.Format, file)
+		return err != nil || now != fingerprint{c.old.mode == modeLink, c.old.id}
+	})
+	if touched {
+		return r.Snapshot(ctx, target, paths(changed))
+	}
+	private, err := r.temporary()
+	g := r.git.in(target.Dir, filepath.Join(private, "index"))
+	return &Snapshot{Tree: work.Base.Tree, repo: r, target: target, git: g, private: private, partial: true}, err
 }
 
 // completeSubmodules adds what only a submodule's own index knows: its own

@@ -109,6 +109,10 @@ func (s *Snapshot) stage(ctx context.Context, l *Landing, work Work, merged stri
 		}
 	}
 	group.Go(func() (err error) {
+		if s.partial {
+			l.Undo = Work{Base: work.Result, Result: work.Base} // both are pinned
+			return nil
+		}
 		if l.Undo.Result, err = r.Extend(ctx, work.Base, s.Tree, "The target before a landing"); err != nil {
 			return err
 		}
@@ -144,6 +148,8 @@ func (s *Snapshot) inspect(ctx context.Context, l *Landing, changed []change) (c
 	}
 	if len(differing) == 0 {
 		return nil, nil
+	} else if s.partial {
+		return nil, ErrMoved
 	}
 	out, err := s.git.run(ctx, "ls-files", "-z", "--modified")
 	if err != nil {

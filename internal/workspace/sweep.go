@@ -98,26 +98,20 @@ func (t *Tree) strays(entries []entry) (names []string, err error) {
 	for _, name := range t.state.Installed {
 		folders.addFolders(name)
 	}
-	err = fs.WalkDir(looseFS(t.Dir), ".", func(name string, d fs.DirEntry, err error) error {
-		switch {
-		case err != nil || name == "." || d.IsDir() && folders[name]:
-			return err
-		case !tracks(entries, name):
-			names = append(names, name)
+	for queue := []string{""}; len(queue) > 0; queue = queue[1:] {
+		inside, err := os.ReadDir(t.Dir + "/" + queue[0])
+		if err != nil {
+			return nil, err
 		}
-		if d.IsDir() {
-			return fs.SkipDir
+		for _, d := range inside {
+			if name := queue[0] + d.Name(); d.IsDir() && folders[name] {
+				queue = append(queue, name+"/")
+			} else if !tracks(entries, name) {
+				names = append(names, name)
+			}
 		}
-		return nil
-	})
-	return names, err
-}
-
-// looseFS is os.DirFS for names that need not be UTF-8.
-type looseFS string
-
-func (dir looseFS) Open(name string) (fs.File, error) {
-	return os.Open(filepath.Join(string(dir), name))
+	}
+	return names, nil
 }
 
 // resetUnfilled empties the folder of each submodule that is not checked out,

@@ -29,6 +29,8 @@ type treeState struct {
 	Unfilled map[string]string
 	// Known are the ids that Errand put into the worker's repository.
 	Known []string
+	// PinsBranches is true if the user had other branches to keep for the worker.
+	PinsBranches bool
 }
 
 func (t *Tree) index() string  { return filepath.Join(t.home, "index") }
@@ -58,6 +60,9 @@ type View struct {
 // Show makes the worktree hold a view and, but for ignored files, nothing else.
 // Only the files that differ are written. What was there must have been pinned.
 func (t *Tree) Show(ctx context.Context, r *Repo, view View) error {
+	listRefs := meanwhile(func() (string, error) {
+		return r.git.run(ctx, "for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/remotes", "refs/tags")
+	})
 	config, err := r.settings(ctx)
 	if err != nil {
 		return err
@@ -85,7 +90,11 @@ func (t *Tree) Show(ctx context.Context, r *Repo, view View) error {
 	if err := t.copyIgnored(ctx, r, view.Copy); err != nil {
 		return err
 	}
-	if err := t.writeRepository(ctx, r, view, config); err != nil {
+	refs, err := listRefs()
+	if err != nil {
+		return err
+	}
+	if err := t.writeRepository(ctx, r, view, config, refs); err != nil {
 		return err
 	}
 	return t.save()
