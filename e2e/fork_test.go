@@ -138,3 +138,27 @@ func TestAGroupHandsItsForkDown(t *testing.T) {
 	}
 	equal(t, "the number of requests", len(w.model.Requests()), 4)
 }
+
+func TestAForkedConversationLeadsAnIsolatedChildToItsOwnWorktree(t *testing.T) {
+	w := newWorld(t, setup{git: true})
+	source := agent("source", scripted.Call("bash", args{"command": "pwd"}), scripted.Say("done"))
+	source.Isolated, source.Land = new(true), task.LandManual
+	source.Prompt = "Look at " + w.path("README.md") + ". " + strings.Replace(source.Prompt, "pwd", "pwd; touch held", 1)
+	wantState(t, w.run(source), task.Succeeded)
+	theirs := strings.TrimSpace(w.errand("path", "source").ok().stdout)
+
+	fromHost := forkOf(agent("", scripted.Call("bash", args{"command": "pwd"}), scripted.Say("of a host")))
+	fromHost.Conversation = []task.Remark{{Kind: task.RemarkCall, Tool: "edit", Text: toJSON(args{"path": w.path("README.md")})}}
+	fromTask := agent("", scripted.Say("of a task"))
+	fromTask.Fork = "source"
+	for mark, spec := range map[string]task.Spec{"of a host": fromHost, "of a task": fromTask} {
+		spec.Isolated = new(true)
+		wantState(t, w.run(spec), task.Succeeded)
+		got := w.forkRequest(mark).LastUserText()
+		_, own, _ := strings.Cut(got, "Your working directory is ")
+		own, _, _ = strings.Cut(own, ". Use")
+		if !strings.Contains(got, own+"/README.md") || strings.Contains(got, w.project) || strings.Contains(got, theirs) {
+			t.Errorf("a fork %s, in %s, got %s", mark, own, got)
+		}
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"os/exec"
 	"reflect"
 	"slices"
@@ -20,10 +21,18 @@ type mcpHost struct {
 	server  *exec.Cmd
 	// hangUp closes the server's input, and returns how the server exited.
 	hangUp func() error
+	// meta is sent with each call.
+	meta sdk.Meta
 }
 
 // mcp starts a server, with more environment variables if any are given.
 func (w *world) mcp(env ...string) *mcpHost {
+	w.t.Helper()
+	return w.mcpAs("test-host", env...)
+}
+
+// mcpAs is mcp for a host that gives that name.
+func (w *world) mcpAs(name string, env ...string) *mcpHost {
 	w.t.Helper()
 	server := w.program(binary, "mcp")
 	server.Env = slices.Concat(w.env, env)
@@ -43,7 +52,7 @@ func (w *world) mcp(env ...string) *mcpHost {
 		}
 	})
 	var err error
-	h.session, err = sdk.NewClient(&sdk.Implementation{Name: "test-host"}, nil).
+	h.session, err = sdk.NewClient(&sdk.Implementation{Name: name}, nil).
 		Connect(w.ctx, &sdk.IOTransport{Reader: io.NopCloser(stdout), Writer: stdin}, nil)
 	check(w.t, err)
 	return h
@@ -69,7 +78,7 @@ func (h *mcpHost) call(tool string, arguments any) toolReply {
 func (h *mcpHost) try(tool string, arguments any) toolReply {
 	t := h.w.t
 	t.Helper()
-	result, err := h.session.CallTool(h.w.ctx, &sdk.CallToolParams{Name: tool, Arguments: arguments})
+	result, err := h.session.CallTool(h.w.ctx, &sdk.CallToolParams{Meta: maps.Clone(h.meta), Name: tool, Arguments: arguments})
 	check(t, err)
 	equal(t, "the number of content blocks", len(result.Content), 1)
 	text := result.Content[0].(*sdk.TextContent).Text

@@ -34,6 +34,8 @@ type News struct {
 type Headline struct {
 	TaskID string `json:"task_id"`
 	State  State  `json:"state"`
+	// NoticeID names the notice, which stays pending. It is absent in Left.
+	NoticeID string `json:"notice_id,omitempty"`
 	// Fresh is true until the notice has been announced, or the daemon restarts.
 	Fresh bool `json:"fresh,omitempty"`
 }

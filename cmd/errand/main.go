@@ -22,6 +22,6 @@ func main() {
 
 func serveMCP(ctx context.Context, c *client.Client) error {
 	return mcp.Serve(ctx, c, launch.Version(), mcp.Options{
-		FixedSession: os.Getenv(launch.SessionVariable) != "", InTask: os.Getenv(engine.TaskVariable) != "",
+		FixedSession: os.Getenv(launch.SessionVariable) != "", InTask: os.Getenv(engine.TaskVariable) != "", Env: os.Environ(),
 	})
 }

@@ -94,7 +94,8 @@ terminal that started it. With no command, errand shows the current tasks.`,
 		a.eventsCommand(), a.messageCommand(), a.cancelCommand())
 	group("Review and land edits", a.diffCommand(), a.pathCommand(), a.landCommand(), a.undoCommand(), a.gcCommand())
 	group("See everything", a.usageCommand(), a.metricsCommand())
-	group("Set up", a.demoCommand(), a.agentsCommand(), a.doctorCommand(), a.trustCommand(), a.mcpCommand(), a.daemonCommand(), a.tokenCommand(), a.schemaCommand(), a.completionCommand(), a.versionCommand())
+	group("Set up", a.setupCommand(), a.demoCommand(), a.agentsCommand(), a.doctorCommand(), a.trustCommand(), a.mcpCommand(), a.daemonCommand(), a.tokenCommand(), a.schemaCommand(), a.completionCommand(), a.versionCommand())
+	root.AddCommand(a.hookCommand())
 	root.SetHelpCommandGroupID("Set up")
 	return root
 }

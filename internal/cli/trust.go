@@ -50,9 +50,14 @@ out. Trust covers exactly these values in this folder: a change asks again.`,
 	return cmd
 }
 
+func (a *app) inTask() bool {
+	home, err := config.FindHome(a.env)
+	return err == nil && proc.Supervised(home.Data)
+}
+
 // mayTrust keeps a task from widening its own limits.
 func (a *app) mayTrust() error {
-	if home, err := config.FindHome(a.env); err == nil && proc.Supervised(home.Data) {
+	if a.inTask() {
 		return task.Errorf(task.ErrForbidden, "a task cannot change what is trusted; only the user can. Do not try again")
 	}
 	return nil

@@ -2,10 +2,10 @@ package cli
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/errand/errand/internal/text"
 	"github.com/errand/errand/internal/view"
 	"github.com/errand/errand/task"
 )
@@ -29,20 +29,8 @@ var (
 	spending   = view.Spending
 	count      = view.Count
 	joined     = view.Joined
+	shellWords = text.ShellWords
 )
-
-var bareWord = regexp.MustCompile(`^[\w@%+:,./-][\w@%+=:,./-]*$`)
-
-// shellWords writes words so that a POSIX shell reads them back as they are.
-func shellWords(words ...string) string {
-	quoted := slices.Clone(words)
-	for i, word := range words {
-		if !bareWord.MatchString(word) {
-			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(quoted, " ")
-}
 
 // branch is a task at its depth in a tree.
 type branch struct {

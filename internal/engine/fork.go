@@ -106,7 +106,7 @@ func (b *bequest) snapshot(ctx context.Context, ref string) (origin *plan.Origin
 	case b.Attempt != nil:
 		origin, history, err = b.ofTask(ctx, b.Attempt.ID())
 	case len(b.said) > 0:
-		origin = &plan.Origin{Dir: b.Dir}
+		origin = &plan.Origin{}
 		history, err = b.engine.historian.OfHost(b.said)
 	default:
 		err = task.Errorf(task.ErrNoConversation, "the caller's conversation is not known, so it cannot be forked; "+
@@ -137,7 +137,7 @@ func (b *bequest) ofTask(ctx context.Context, ref string) (origin *plan.Origin, 
 		if len(own) == 0 {
 			return task.Errorf(task.ErrConflict, "%s is %s, and has no conversation to fork yet", r.Task.Name, r.Task.State)
 		}
-		origin = &plan.Origin{Harness: r.Task.Harness, Dir: r.Task.Cwd}
+		origin = &plan.Origin{Harness: r.Task.Harness}
 		before, err := inherited(reader, r.Task.ID)
 		if err == nil {
 			history, err = b.engine.historian.OfTask(before, own)

@@ -1,9 +1,9 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"net/http"
 	"net/url"
 	"strings"
@@ -83,12 +83,13 @@ func (p *post) call(callCtx context.Context, c *client.Client, tool tools.Tool, 
 
 	_, secret, _ := strings.Cut(p.request.Header.Get("Authorization"), " ")
 	session, _ := url.PathUnescape(p.request.Header.Get(task.HeaderSession)) // A wrong one is none.
-	var origin tools.Origin
-	if json.Unmarshal(req.Params.Arguments, &origin) == nil && session == "" {
-		session = origin.Parent
-	}
-	caller := c.WithToken(secret).WithSession(session)
-	reply := tool.Run(ctx, tools.Call{Backend: caller, Arguments: req.Params.Arguments, DefaultWait: defaultWait(req)})
+	// The host's files are on another machine, so it is given no environment to find them by.
+	h := hostOf(req.ClientInfo())
+	parent, arguments := h.Identify(nil, req.Params.Meta, req.Params.Arguments)
+	caller := forHost(c.WithToken(secret).WithSession(cmp.Or(session, parent.ID)), h, parent)
+	call := tools.Call{Backend: caller, Arguments: arguments}
+	call.DefaultWait, call.LongestWait = h.Patience(nil, req.Params.GetProgressToken() != nil)
+	reply := tool.Run(ctx, call)
 	stopProgress()
 
 	held := &postedReply{unsent: unsent{caller: caller, receipt: reply.Receipt}}

@@ -3,41 +3,13 @@ package mcp
 import (
 	"context"
 	"fmt"
-	"strings"
 	"sync"
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
-
-	"github.com/errand/errand/internal/tools"
 )
 
-const (
-	progressInterval = 10 * time.Second
-	// codexWait ends before Codex gives a call up at 300 s, which progress does not extend.
-	codexWait = 280 * time.Second
-	// cautiousWait ends before the limit of any host that is known.
-	cautiousWait = 25 * time.Second
-)
-
-// defaultWait is how long the calling host lets a call last, up to tools.StandardWait.
-func defaultWait(req *sdk.CallToolRequest) time.Duration {
-	var host string
-	if info := req.ClientInfo(); info != nil {
-		host = strings.ToLower(info.Name)
-	}
-	switch {
-	case strings.HasPrefix(host, "claude-code"), strings.HasPrefix(host, "gemini-cli"):
-		return tools.StandardWait
-	case strings.HasPrefix(host, "codex"):
-		return codexWait
-	case (host == "opencode" || host == "pi") && req.Params.GetProgressToken() != nil:
-		// Their limit of 60 s starts again at each progress notification.
-		return tools.StandardWait
-	default:
-		return cautiousWait
-	}
-}
+const progressInterval = 10 * time.Second
 
 // keepAlive sends progress for a call that asked for it, until stop is called.
 func keepAlive(ctx context.Context, req *sdk.CallToolRequest) (stop func()) {

@@ -11,6 +11,8 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/errand/errand/client"
+	"github.com/errand/errand/internal/config"
+	"github.com/errand/errand/internal/host"
 	"github.com/errand/errand/internal/tools"
 )
 
@@ -21,6 +23,8 @@ type Options struct {
 	FixedSession bool
 	// InTask adds the tools of a worker. It is for when ERRAND_TASK is set.
 	InTask bool
+	// Env is what the host started the server with.
+	Env config.Env
 }
 
 // Serve answers a host on standard input and output, until the input closes or
@@ -31,6 +35,10 @@ func Serve(ctx context.Context, c *client.Client, version string, options Option
 
 func serve(ctx context.Context, transport sdk.Transport, c *client.Client, version string, options Options) error {
 	s := &server{client: c, options: options, outbox: newOutbox(transport)}
+	s.waker = &host.Waker{Env: options.Env, Caller: s.as}
+	defer s.waker.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
 	protocol := sdk.NewServer(
 		&sdk.Implementation{Name: "errand", Title: "Errand", Version: version},
 		&sdk.ServerOptions{
@@ -41,6 +49,8 @@ func serve(ctx context.Context, transport sdk.Transport, c *client.Client, versi
 	offered := tools.Verbs()
 	if options.InTask {
 		offered = append(offered, tools.WorkerTools()...)
+	} else {
+		protocol.AddReceivingMiddleware(s.meet(ctx))
 	}
 	for _, tool := range offered {
 		definition := &sdk.Tool{Name: tool.Name, Description: tool.Description, InputSchema: tool.Schema}
@@ -63,6 +73,7 @@ type server struct {
 	client  *client.Client
 	options Options
 	outbox  *outbox
+	waker   *host.Waker
 }
 
 // call runs a tool. The end of either context ends a wait, and never a task.
@@ -73,24 +84,21 @@ func (s *server) call(serverCtx, callCtx context.Context, tool tools.Tool, req *
 	defer keepAlive(ctx, req)()
 
 	s.outbox.awaitReceipts()
-	caller := s.callerOf(req)
-	reply := tool.Run(ctx, tools.Call{Backend: caller, Arguments: req.Params.Arguments, DefaultWait: defaultWait(req)})
-	s.outbox.hold(req.ID, unsent{caller: caller, receipt: reply.Receipt, abandoned: callCtx.Done()})
+	h := hostOf(req.ClientInfo())
+	parent, arguments := h.Identify(s.options.Env, req.Params.Meta, req.Params.Arguments)
+	if s.options.InTask {
+		parent = host.Parent{} // The daemon knows the task, and wakes it.
+	}
+	caller := backend{forHost(s.as(parent.ID), h, parent), h, parent}
+	call := tools.Call{Backend: caller, Arguments: arguments, AfterStart: caller.afterStart(s.options.Env)}
+	call.DefaultWait, call.LongestWait = h.Patience(s.options.Env, req.Params.GetProgressToken() != nil)
+	reply := tool.Run(ctx, call)
+	s.waker.Watch(serverCtx, h, parent)
+	s.outbox.hold(req.ID, unsent{caller: caller.Client, receipt: reply.Receipt, abandoned: callCtx.Done()})
 	// Some hosts show a model only the text, and others only the structure.
 	return &sdk.CallToolResult{
 		Content:           []sdk.Content{&sdk.TextContent{Text: string(reply.JSON)}},
 		StructuredContent: json.RawMessage(reply.JSON),
 		IsError:           reply.IsError,
 	}
-}
-
-// callerOf reads the session from each call, since a host can change its
-// conversation without restarting the server.
-func (s *server) callerOf(req *sdk.CallToolRequest) *client.Client {
-	var origin tools.Origin
-	// The tool itself refuses arguments that do not parse.
-	if json.Unmarshal(req.Params.Arguments, &origin) != nil || origin.Parent == "" || s.options.FixedSession {
-		return s.client
-	}
-	return s.client.WithSession(origin.Parent)
 }

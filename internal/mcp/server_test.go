@@ -203,7 +203,7 @@ func TestTheDefaultWaitFitsTheHost(t *testing.T) {
 		want     float64
 	}{
 		{"claude-code", false, 300}, {"gemini-cli-mcp-client", false, 300}, {"codex-mcp-client", true, 280},
-		{"opencode", true, 300}, {"opencode", false, 25}, {"stranger", true, 25},
+		{"opencode", true, 300}, {"opencode", false, 40}, {"stranger", true, 25},
 	} {
 		d, call := startDaemon(t), waitCall(`{}`)
 		if test.progress {

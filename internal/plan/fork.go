@@ -11,8 +11,6 @@ import (
 type Origin struct {
 	// Harness is that of the task that held it, and empty for a host.
 	Harness string `json:"harness,omitempty"`
-	// Dir is where it worked.
-	Dir string `json:"dir,omitempty"`
 	// Digests name the stored chunks of the conversation. They are set only at admission.
 	Digests []string `json:"-"`
 }

@@ -55,6 +55,9 @@ func Ancestors(pid int) ([]int, error) {
 	return line, nil
 }
 
+// Arguments returns a process's command line, or nil. On macOS its environment follows.
+func Arguments(pid int) []string { return arguments(pid) }
+
 // Supervised reports whether this process descends from a supervisor of that home.
 func Supervised(home string) bool {
 	line, err := Ancestors(os.Getpid())

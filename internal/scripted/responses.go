@@ -33,7 +33,7 @@ func (in *input) UnmarshalJSON(data []byte) error {
 }
 
 type responsesTool struct {
-	Type, Name string
+	Type, Name, Description string
 	// Tools are those of a namespace.
 	Tools []responsesTool
 }
@@ -47,6 +47,7 @@ type offer struct {
 func (r *Request) addOffers(namespace string, tools []responsesTool) {
 	for _, tool := range tools {
 		if tool.Type == "namespace" {
+			r.addText("system", tool.Description) // It holds an MCP server's instructions.
 			r.addOffers(tool.Name, tool.Tools)
 			continue
 		}

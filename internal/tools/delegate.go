@@ -23,7 +23,7 @@ func delegate(ctx context.Context, call Call, args delegateArgs) (Reply, error) 
 	}
 	outcome := task.WaitReply{Tasks: []task.Task{started.Task}}
 	if args.Background == nil || *args.Background {
-		return delegated(outcome, "Go on with other work. wait_task gives the result.")
+		return delegated(outcome, cmp.Or(call.AfterStart, "Go on with other work. wait_task gives the result."))
 	}
 	waited, err := call.Backend.Wait(ctx, task.WaitRequest{
 		Tasks: []string{started.Task.ID}, TimeoutSeconds: call.waitLimit(), Foreground: true,

@@ -48,8 +48,10 @@ type Call struct {
 	// ID, if set, is unique to this call and the same after a crash. It makes a
 	// repeated delegate or question return the first one.
 	ID string
-	// DefaultWait bounds a wait that names no limit. Zero is StandardWait.
-	DefaultWait time.Duration
+	// DefaultWait, if set, shortens a wait that names no limit, and LongestWait any.
+	DefaultWait, LongestWait time.Duration
+	// AfterStart, if set, is what a caller is told to do once its task has started.
+	AfterStart string
 }
 
 // Reply is a tool's answer.

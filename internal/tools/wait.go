@@ -35,6 +35,9 @@ func waitTask(ctx context.Context, call Call, args waitArgs) (Reply, error) {
 	if *limit < 0 || *limit > maxWaitSeconds {
 		return Reply{}, task.Errorf(task.ErrInvalid, "timeout_seconds must be from 0 to %d", maxWaitSeconds)
 	}
+	if call.LongestWait > 0 {
+		limit = new(min(*limit, call.LongestWait.Seconds()))
+	}
 	named := args.Tasks
 	if args.Task != "" && !slices.Contains(named, args.Task) {
 		named = append([]string{args.Task}, named...)
@@ -62,7 +65,7 @@ func waitTask(ctx context.Context, call Call, args waitArgs) (Reply, error) {
 }
 
 func (call Call) waitLimit() *float64 {
-	return new(cmp.Or(call.DefaultWait, StandardWait).Seconds())
+	return new(min(cmp.Or(call.DefaultWait, StandardWait), StandardWait).Seconds())
 }
 
 func waitAdvice(waited task.WaitReply, left []task.Task) string {

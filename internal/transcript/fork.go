@@ -23,7 +23,7 @@ const (
 
 	childNotice = "You are a child agent, forked from the conversation above, which was your parent's. The parent goes on with it " +
 		"by itself. Do not continue its work, repeat its calls or delegate this task again: its tasks are not yours. " +
-		"Use what it knows, and do only this:"
+		"Your working directory is %s. Use what the parent knows, and do only this:"
 	parentsCall = "This call is the parent's, and its result goes to the parent."
 )
 
@@ -39,13 +39,12 @@ func (c *Conversation) inherit(ctx context.Context) error {
 			return err
 		}
 	}
-	planned := &c.attempt.Plan
+	planned, place := &c.attempt.Plan, c.attempt.Place()
 	c.opening = new(c.Entries[0])
 	first := &c.Entries[0].Message
-	first.Text = text.Paragraphs(childNotice, first.Text)
+	first.Text = text.Paragraphs(fmt.Sprintf(childNotice, place.Dir), first.Text)
 	room := max(roomFor(planned)-len(first.Text), leastExcerpt)
 	// In a worktree the conversation comes as text, in which its paths can be made to lead there.
-	place := c.attempt.Place()
 	if place.Worktree == "" && planned.Origin.Harness == plan.Builtin && planned.Spec.Harness == plan.Builtin && sizeOf(before) <= room {
 		if before, native := asOwn(before); native {
 			c.Entries, c.inherited, c.stored = append(before, c.Entries...), len(before), c.stored+len(before)

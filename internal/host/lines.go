@@ -1,0 +1,67 @@
+package host
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/errand/errand/client"
+	"github.com/errand/errand/task"
+)
+
+// A host shows these lines to its model as the user's words. So they are made of
+// ids and states alone, and hold nothing that a task or a model wrote.
+
+// namedTasks is how many tasks a line names.
+const namedTasks = 5
+
+// wakeLine is what a parent is woken with, or "" if it has no fresh news. The id of a
+// notice keeps a host from dropping the line as a repeat.
+func wakeLine(news task.News) string {
+	fresh := news.Fresh()
+	if len(fresh) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("Errand: %s. Call wait_task with timeout_seconds 0 to read the news. (%s)", listed(fresh), fresh[0].NoticeID)
+}
+
+// Greeting is the line that tells a conversation, as it starts or resumes, what is left
+// for it in the project. It is "" if nothing is.
+func Greeting(ctx context.Context, c *client.Client) (string, error) {
+	news, err := c.News(ctx, task.NewsRequest{Project: true})
+	var sentences []string
+	if len(news.Pending) > 0 {
+		sentences = append(sentences, fmt.Sprintf("This conversation has unread news (%s), which wait_task gives.", listed(news.Pending)))
+	}
+	if news.Working > 0 {
+		sentences = append(sentences, fmt.Sprintf("This conversation has unfinished tasks (%d), which list_tasks shows.", news.Working))
+	}
+	if len(news.Left) > 0 {
+		sentences = append(sentences, fmt.Sprintf("Earlier conversations in this project left tasks (%s). "+
+			"Tell the user; get_task reads each.", listed(news.Left)))
+	}
+	if len(sentences) == 0 {
+		return "", err
+	}
+	return "Errand: " + strings.Join(sentences, " "), nil
+}
+
+// listed names questions first, since they hold work up, and then results.
+func listed(headlines []task.Headline) string {
+	var asking, ended, others []string
+	for _, headline := range headlines {
+		switch id := headline.TaskID; {
+		case headline.State == task.AwaitingInput:
+			asking = append(asking, id+" asks a question")
+		case headline.State.Ended():
+			ended = append(ended, id+" "+string(headline.State))
+		default:
+			others = append(others, id+" is "+string(headline.State))
+		}
+	}
+	all := append(append(asking, ended...), others...)
+	if len(all) > namedTasks {
+		all = append(all[:namedTasks], fmt.Sprintf("and %d more", len(all)-namedTasks))
+	}
+	return strings.Join(all, ", ")
+}
