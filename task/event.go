@@ -13,6 +13,7 @@ const (
 	EventMessage  EventType = "message"  // a message was recorded
 	EventChange   EventType = "change"   // a monitor's output or status changed
 	EventChanges  EventType = "changes"  // the state of an isolated task's edits changed
+	EventBoard    EventType = "board"    // a team's board changed
 )
 
 // Event is one entry of the log from which every view is drawn. It commits
@@ -50,6 +51,7 @@ const (
 	FromParent Role = "parent" // a steer, an answer or a follow-up
 	FromWorker Role = "worker" // a question
 	FromErrand Role = "errand" // Errand itself, such as a request to resolve a conflict
+	FromTeam   Role = "team"   // mail, which has an Envelope
 )
 
 // Message is something said to a task or asked by it.
@@ -61,4 +63,5 @@ type Message struct {
 	Delivery  Delivery  `json:"delivery,omitempty"`
 	Turn      int       `json:"turn"`
 	CreatedAt time.Time `json:"created_at"`
+	Envelope
 }

@@ -36,6 +36,8 @@ type Headline struct {
 	State  State  `json:"state"`
 	// NoticeID names the notice, which stays pending. It is absent in Left.
 	NoticeID string `json:"notice_id,omitempty"`
+	// Mail is true if the news is mail from that team.
+	Mail bool `json:"mail,omitempty"`
 	// Fresh is true until the notice has been announced, or the daemon restarts.
 	Fresh bool `json:"fresh,omitempty"`
 }

@@ -17,10 +17,14 @@ const (
 	KindCommand Kind = "background_tool"
 	KindGroup   Kind = "group"
 	KindMonitor Kind = "monitor"
+	KindTeam    Kind = "team"
 )
 
 // Kinds lists every kind.
-func Kinds() []Kind { return []Kind{KindAgent, KindCommand, KindGroup, KindMonitor} }
+func Kinds() []Kind { return []Kind{KindAgent, KindCommand, KindGroup, KindMonitor, KindTeam} }
+
+// Composite reports whether a task of this kind is made of other tasks, and only waits for them.
+func (k Kind) Composite() bool { return k == KindGroup || k == KindTeam }
 
 // RunsCommand reports whether a task of this kind has a command's output.
 func (k Kind) RunsCommand() bool { return k == KindCommand || k == KindMonitor }
@@ -70,6 +74,7 @@ type Task struct {
 	Changes   *Changes        `json:"changes,omitempty"`
 	Children  []Child         `json:"children,omitempty"`
 	Monitor   *Monitor        `json:"monitor,omitempty"`
+	Team      *Team           `json:"team,omitempty"`
 	// Warnings are one-line remarks on how the task runs, such as a missing sandbox.
 	Warnings []string `json:"warnings,omitempty"`
 	// NoticeID is set when the reply that holds this task delivers a notice.

@@ -109,6 +109,17 @@ type WaitRequest struct {
 type WaitReply struct {
 	Tasks    []Task `json:"tasks"`
 	TimedOut bool   `json:"timed_out"`
+	// Mail is for the lead of a team, oldest first. It ends a wait that names no task,
+	// or that team or a member of it, and any wait over MCP.
+	Mail []Mail `json:"mail,omitempty"`
+}
+
+// MailIDs returns the ids of the notices that the reply's mail delivers.
+func (r WaitReply) MailIDs() (ids []string) {
+	for _, mail := range r.Mail {
+		ids = append(ids, mail.ID)
+	}
+	return ids
 }
 
 // Receipt tells the daemon what became of the notices in a reply.
@@ -197,6 +208,8 @@ type Status struct {
 	Unfinished int `json:"unfinished,omitempty"`
 	// Caller is the id of the task from inside which the request came, if any.
 	Caller string `json:"caller,omitempty"`
+	// Withheld names the team tools that can be of no use to that task.
+	Withheld []string `json:"withheld,omitempty"`
 }
 
 // Preview is what a spec would run, with nothing started.

@@ -135,7 +135,7 @@ func noticesIn(reply any) (ids []string) {
 	case task.GetReply:
 		tasks = []task.Task{reply.Task}
 	case task.WaitReply:
-		tasks = reply.Tasks
+		tasks, ids = reply.Tasks, reply.MailIDs()
 	}
 	for _, t := range tasks {
 		if t.NoticeID != "" {

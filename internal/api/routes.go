@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"slices"
 
 	"github.com/errand/errand/internal/engine"
 	"github.com/errand/errand/task"
@@ -43,7 +44,7 @@ func (s *Server) routes() []route {
 		handled[struct{}, task.Status](route{method: get, path: "/daemon", summary: "Describe the daemon", anyVersion: true}, s.status),
 		handled[stopRequest, struct{}](route{method: post, path: "/daemon/stop", summary: "Stop the daemon", anyVersion: true}, s.stop),
 		handled[struct{}, map[string]any](route{method: get, path: "/openapi.json", summary: "Get this document"}, s.openAPI),
-	}, append(s.reportRoutes(), tokenVerbs()...)...)
+	}, slices.Concat(s.reportRoutes(), tokenVerbs(), teamRoutes())...)
 }
 
 const (
@@ -114,7 +115,7 @@ func (s *Server) status(x *exchange, _ struct{}) (err error) {
 	}
 	status := task.Status{Running: true, PID: os.Getpid(), Socket: s.Home.Socket(), Version: s.Version, URL: s.URL}
 	if attempt := x.caller.Attempt; attempt != nil {
-		status.Caller = attempt.ID()
+		status.Caller, status.Withheld = attempt.ID(), x.caller.Withheld()
 	}
 	if status.Unfinished, err = s.Engine.Unfinished(x.r.Context()); err != nil {
 		return err

@@ -11,7 +11,9 @@ var (
 	// reportingTools reach only the parent, and no list takes them away.
 	reportingTools = []string{"ask_parent", "report_progress", "report_result"}
 	// delegationTools go together: a worker that starts tasks must be able to follow them.
-	delegationTools = []string{"delegate", "list_tasks", "get_task", "message_task", "cancel_task", "wait_task", "list_agents", "land_task"}
+	delegationTools = []string{"delegate", "list_tasks", "get_task", "message_task", "cancel_task", "wait_task", "list_agents", "land_task", "team_create"}
+	// teamTools reach only the task's own team, which cannot do without them, so no list takes them away.
+	teamTools = []string{"team_send", "team_board", "team_shutdown"}
 )
 
 // ownTools returns Errand's tools for a lower-case name of any tool's, or nil.
@@ -31,10 +33,12 @@ func ownTools(name string) []string {
 		return []string{"glob"}
 	case "delegate", "agent", "task", "subagent", "spawn_agent", "delegate_task", "call_omo_agent":
 		return delegationTools
+	case "teamcreate":
+		return []string{"team_create"}
 	case "askuserquestion", "ask_user", "question":
 		return []string{"ask_parent"}
 	}
-	if slices.Contains(delegationTools, name) || slices.Contains(reportingTools, name) {
+	if slices.Contains(slices.Concat(delegationTools, reportingTools, teamTools), name) {
 		return []string{name}
 	}
 	return nil

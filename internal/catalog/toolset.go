@@ -28,7 +28,7 @@ type ToolRule struct {
 // Allows reports whether the worker may call a tool: one of Errand's own, or mcp__SERVER__TOOL.
 func (t ToolSet) Allows(tool string) bool {
 	tool = strings.ToLower(tool)
-	if slices.Contains(reportingTools, tool) {
+	if slices.Contains(reportingTools, tool) || slices.Contains(teamTools, tool) {
 		return true
 	}
 	spellings := []string{tool}

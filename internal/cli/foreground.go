@@ -21,6 +21,8 @@ type foreground struct {
 
 	task     task.Task
 	progress *progress
+	// mail is what ended the wait for a team.
+	mail []task.Mail
 }
 
 // foregroundReply is what run, exec and retry print with --json.
@@ -28,6 +30,7 @@ type foregroundReply struct {
 	Task task.Task `json:"task"`
 	// Asking holds the tasks below Task that wait for an answer.
 	Asking []task.Task `json:"asking,omitempty"`
+	Mail   []task.Mail `json:"mail,omitempty"`
 }
 
 // start begins a turn and, unless background is set, stays until it ends or asks
@@ -61,7 +64,7 @@ func (f *foreground) start(ctx context.Context, background bool, begin func(cont
 		return err
 	}
 	f.report(tasks)
-	f.confirm(steady, f.client, f.stdout.failure() == nil, tasks...)
+	f.confirmWait(steady, f.client, f.stdout.failure() == nil, task.WaitReply{Tasks: tasks, Mail: f.mail})
 	if ctx.Err() != nil && !tasks[0].State.Ended() {
 		return exitCanceled // The request is stored, and the task is on its way out.
 	}
@@ -126,12 +129,12 @@ func (f *foreground) streamLog(ctx context.Context) error {
 func (f *foreground) converse(ctx context.Context) ([]task.Task, error) {
 	person := &person{app: f.app, client: f.client}
 	for {
-		reply, err := f.client.Wait(ctx, task.WaitRequest{Tasks: []string{f.task.ID}, Foreground: true})
+		reply, err := f.client.Wait(ctx, task.WaitRequest{Tasks: []string{f.task.ID}, Foreground: f.task.Kind != task.KindTeam})
 		if err != nil {
 			return nil, err
 		}
 		asker := slices.IndexFunc(reply.Tasks, asks)
-		if asker < 0 || reply.Tasks[0].State.Ended() || !person.present() {
+		if f.mail = reply.Mail; len(f.mail) > 0 || asker < 0 || reply.Tasks[0].State.Ended() || !person.present() {
 			return reply.Tasks, nil
 		}
 		resume := f.progress.pause()
@@ -162,11 +165,12 @@ func (f *foreground) report(tasks []task.Task) {
 	f.warnOf(t, f.task.Warnings)
 	switch {
 	case f.json:
-		f.stdout.json(foregroundReply{Task: t, Asking: tasks[1:]})
+		f.stdout.json(foregroundReply{Task: t, Asking: tasks[1:], Mail: f.mail})
 	case f.streams():
 	case f.wantsResult && t.Result != nil:
 		f.stdout.json(t.Result)
 	default:
+		f.printMail(f.mail)
 		f.printOutput(t)
 	}
 	for _, t := range tasks {

@@ -89,14 +89,21 @@ func (a *app) printTask(t task.Task, below [][]styled, messages []task.Message) 
 	}
 	section := func(title string) { out.printf("\n%s\n", out.paint(bold, title)) }
 
-	if len(below) > 0 {
+	if t.Team != nil {
+		section("Members")
+		out.table(a.memberRows(t.Team.Members))
+		if len(t.Team.Board) > 0 {
+			section("Board")
+			out.table(a.itemRows(t.Team.Board))
+		}
+	} else if len(below) > 0 {
 		section("Children")
 		out.table(below)
 	}
 	if len(messages) > 0 {
 		section("Messages")
 		for _, message := range messages {
-			out.hint("  %s", joined(", ", string(message.Role), fmt.Sprint("turn ", message.Turn), string(message.Delivery)))
+			out.hint("  %s", joined(", ", author(message), fmt.Sprint("turn ", message.Turn), string(message.Delivery)))
 			out.paragraph(indented(indented(message.Text)))
 		}
 	}
@@ -129,6 +136,9 @@ func facts(t task.Task) [][2]string {
 		{"agent", t.Agent}, {"category", t.Category}, {"harness", t.Harness}, {"model", t.Model},
 		{"access", string(t.Access)}, {"directory", t.Cwd}, {"created", t.CreatedAt.Local().Format(time.DateTime)},
 		{"time", elapsed(t, time.Now())}, {"usage", spending(t.Usage)}, {"exit code", exitCode},
+	}
+	if team := t.Team; team != nil {
+		list = append(list, [2]string{"mail", fmt.Sprintf("%d sent, %d for you to read", team.Sent, team.Unread)})
 	}
 	if m := t.Monitor; m != nil {
 		list = append(list, [2]string{"schedule", joined(", ", m.Schedule, m.Timezone)}, [2]string{"firings", fmt.Sprint(m.Firings)})

@@ -16,8 +16,13 @@ func asks(t task.Task) bool { return t.State == task.AwaitingInput && t.InputReq
 
 // confirm settles the notices that came with tasks: they were delivered, or they stay pending.
 func (a *app) confirm(ctx context.Context, c *client.Client, delivered bool, tasks ...task.Task) {
-	var notices []string
-	for _, t := range tasks {
+	a.confirmWait(ctx, c, delivered, task.WaitReply{Tasks: tasks})
+}
+
+// confirmWait is confirm for tasks and mail.
+func (a *app) confirmWait(ctx context.Context, c *client.Client, delivered bool, reply task.WaitReply) {
+	notices := reply.MailIDs()
+	for _, t := range reply.Tasks {
 		if t.NoticeID != "" {
 			notices = append(notices, t.NoticeID)
 		}
@@ -121,8 +126,14 @@ func nextSteps(t task.Task) []nextStep {
 		}
 		return []nextStep{{"Answer", reply + `"YOUR ANSWER"`}}
 	}
+	if t.Kind == task.KindTeam && t.State == task.Running {
+		return []nextStep{{"Write to it", "errand team send " + name + ` TO "TEXT"`}, {"Follow it", "errand wait " + name}, {"End it", "errand team stop " + name}}
+	}
 	if t.State != task.Failed {
 		return nil
+	}
+	if t.Kind == task.KindTeam {
+		return []nextStep{{"See its members", "errand get " + name}}
 	}
 	if t.Kind == task.KindGroup {
 		return []nextStep{{"See its steps", "errand get " + name}, {"Rerun what failed", "errand retry " + name}}

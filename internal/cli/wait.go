@@ -63,7 +63,7 @@ func (a *app) wait(ctx context.Context, c *client.Client, request task.WaitReque
 	} else {
 		a.printWaited(reply)
 	}
-	a.confirm(ctx, c, a.stdout.failure() == nil, reply.Tasks...)
+	a.confirmWait(ctx, c, a.stdout.failure() == nil, reply)
 	if reply.TimedOut {
 		return exitTimedOut
 	}
@@ -71,6 +71,7 @@ func (a *app) wait(ctx context.Context, c *client.Client, request task.WaitReque
 }
 
 func (a *app) printWaited(reply task.WaitReply) {
+	a.printMail(reply.Mail)
 	for _, t := range reply.Tasks {
 		a.warnOf(t, nil)
 		if len(reply.Tasks) > 1 && (t.Output != "" || t.Result != nil) {
@@ -82,7 +83,7 @@ func (a *app) printWaited(reply task.WaitReply) {
 	switch {
 	case reply.TimedOut:
 		a.stderr.hint("The wait timed out. Nothing was canceled.")
-	case len(reply.Tasks) == 0:
+	case len(reply.Tasks)+len(reply.Mail) == 0:
 		a.stderr.hint("Nothing to wait for in this session.")
 	}
 }

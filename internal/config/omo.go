@@ -44,6 +44,7 @@ func importOMO(s *Settings, files *filecache.Files, v view) {
 		f.importProfiles("categories")
 		f.importProfiles("agents")
 		f.importDisabled()
+		f.importTeams()
 	}
 }
 

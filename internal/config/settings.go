@@ -40,12 +40,17 @@ type Settings struct {
 	Agents    map[string]*Profile
 	Workspace Workspace
 	Limits    Limits
+	Team      Team
 	Hooks     map[string]*Hook
 	API       API
 	Telemetry Telemetry
 
 	// DisabledSkills, DisabledTools and DisabledProviders come from oh-my-opencode.
 	DisabledSkills, DisabledTools, DisabledProviders []string
+
+	// SavedTeams are the teams in oh-my-opencode's settings, and TeamFolder is where else the user keeps its team files.
+	SavedTeams map[string]SavedTeam
+	TeamFolder string
 
 	// Project is the project's root, or "" from LoadUser.
 	Project string
@@ -136,6 +141,7 @@ func Defaults() *Settings {
 		Hooks:      map[string]*Hook{},
 		API:        API{RequestsPerSecond: 50},
 		Workspace:  Workspace{Land: "auto"},
+		Team:       Team{MaxMembers: 8, MaxParallelMembers: 4, MaxMessages: 10_000, MaxMemberTurns: 500, Timeout: 12 * time.Hour},
 		Limits: Limits{
 			Concurrency: 8, MaxDepth: 3, MaxTreeTasks: 200, MaxSteps: 500, MaxRepeats: 20,
 			Stall: 15 * time.Minute, Timeout: 6 * time.Hour, CancelGrace: 3 * time.Second, Answer: time.Hour,

@@ -6,6 +6,7 @@ import (
 	"github.com/errand/errand/internal/group"
 	"github.com/errand/errand/internal/isolate"
 	"github.com/errand/errand/internal/plan"
+	"github.com/errand/errand/internal/team"
 	"github.com/errand/errand/internal/transcript"
 	"github.com/errand/errand/internal/worker"
 	"github.com/errand/errand/internal/worker/acp"
@@ -31,6 +32,7 @@ func (d *daemon) engineOptions(stored engine.Store) engine.Options {
 			task.KindAgent:   group.Fed(agents),
 			task.KindMonitor: command.Monitor{},
 			task.KindCommand: group.Fed(command.Worker{}),
+			task.KindTeam:    team.Worker{Shelve: isolator.Shelve},
 			task.KindGroup:   group.Worker{Lines: isolator.Lines},
 		},
 	}

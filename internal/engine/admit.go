@@ -10,22 +10,27 @@ import (
 
 const planAttachment = "plan"
 
-// Delegate stores a task, starts it if a slot is free, and returns it. It is the
-// only way in: every limit on new work is checked here.
+// Delegate stores a task, starts it if a slot is free, and returns it.
 func (c *Caller) Delegate(ctx context.Context, spec task.Spec) (task.Reply, error) {
 	if err := c.may("delegate"); err != nil {
 		return task.Reply{}, err
 	}
+	asking := c.asking()
+	planned, err := c.engine.planner.Plan(asking, spec)
+	if err != nil {
+		return task.Reply{}, err
+	}
+	return c.submit(ctx, asking, &planned, spec.Conversation, func(t *txn, parent *Record) (*Record, error) { return c.repeated(t, parent, spec.Key) })
+}
+
+// submit admits a plan, unless earlier finds a task that stands for it already. It is
+// the only way in: every limit on new work is checked here.
+func (c *Caller) submit(ctx context.Context, asking plan.Caller, planned *plan.Plan, said []task.Remark, earlier func(*txn, *Record) (*Record, error)) (task.Reply, error) {
 	if c.Attempt != nil && c.Attempt.checking.Load() {
 		return task.Reply{}, task.Errorf(task.ErrForbidden, "a setup, verify or teardown command cannot start a task")
 	}
-	asking := c.asking()
-	forked := &bequest{Caller: c, said: spec.Conversation, origins: map[string]*plan.Origin{}}
-	planned, err := c.engine.planner.Plan(asking, spec)
-	if err == nil {
-		err = forked.gather(ctx, &planned)
-	}
-	if err != nil {
+	forked := &bequest{Caller: c, said: said, origins: map[string]*plan.Origin{}}
+	if err := forked.gather(ctx, planned); err != nil {
 		return task.Reply{}, err
 	}
 	envID, err := c.engine.envs.Put(asking.Env)
@@ -36,10 +41,10 @@ func (c *Caller) Delegate(ctx context.Context, spec task.Spec) (task.Reply, erro
 
 	var reply task.Reply
 	err = c.update(ctx, func(t *txn, parent *Record) error {
-		r, err := c.repeated(t, parent, spec.Key)
+		r, err := earlier(t, parent)
 		if err == nil && r == nil {
 			t.PutChunks(forked.chunks)
-			r, err = c.admit(t, parent, &planned, envID)
+			r, err = c.admit(t, parent, planned, envID)
 		}
 		if err == nil {
 			reply.Task = r.Task
@@ -94,6 +99,10 @@ func (c *Caller) admit(t *txn, parent *Record, planned *plan.Plan, envID string)
 	if err != nil {
 		return nil, err
 	}
+	if r.Task.Kind == task.KindTeam {
+		r.Team = TeamState{Creator: c.address(), Starting: true}
+		t.save(r)
+	}
 	t.warnOfRival(r)
 	return r, t.enqueue(r)
 }
@@ -119,7 +128,7 @@ func (t *txn) checkRoomBelow(parent *Record, planned *plan.Plan) error {
 	if err := checkMeasurable(line, planned.AllModels()); err != nil {
 		return err
 	}
-	parent.Delegated = true
+	parent.Delegated, parent.MadeTeam = true, parent.MadeTeam || planned.Kind == task.KindTeam
 	root.Spawned += planned.Size()
 	t.save(parent)
 	t.save(root)
@@ -131,14 +140,14 @@ func (t *txn) create(parent *Record, session string, planned *plan.Plan, turn Tu
 	id := planned.ID
 	r := &Record{
 		Task: planned.Task(), Rules: planned.Rules, Key: planned.Spec.Key,
-		Path: id + "/", Depth: 1, Turn: Turn{Stage: Done},
+		Path: id + "/", Depth: 1, Turn: Turn{Stage: Done}, Member: Membership{Lead: planned.Leads},
 	}
 	r.Task.SessionID, r.Task.CreatedAt = session, t.now
 	if parent != nil {
 		r.Task.ParentID, r.Path, r.Depth = parent.Task.ID, parent.Path+r.Path, parent.Depth
-		if parent.Task.Kind != task.KindGroup {
+		if !parent.Task.Kind.Composite() {
 			r.Depth++
-		} else {
+		} else if parent.Task.Kind == task.KindGroup {
 			r.GroupTurn = 1
 		}
 	}

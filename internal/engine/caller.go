@@ -23,7 +23,7 @@ type Identity struct {
 	// Token is set for a remote caller, who reaches only that token's sessions.
 	Token *task.Token
 	// Attempt is set for a caller inside a task. It then is that task, in that
-	// task's session, and reaches only what is below it.
+	// task's session, and reaches only what is below it, and its team.
 	Attempt *Attempt
 }
 
@@ -114,7 +114,7 @@ func (c *Caller) find(reader Reader, ref string) (*Record, error) {
 	if err != nil {
 		return nil, err
 	}
-	if found != nil && strings.HasPrefix(found.Task.SessionID, c.sessions()) && (c.Attempt == nil || strings.HasPrefix(found.Path, c.Attempt.first.Path)) {
+	if found != nil && strings.HasPrefix(found.Task.SessionID, c.sessions()) && (c.Attempt == nil || strings.HasPrefix(found.Path, c.Attempt.first.Path) || c.Attempt.seesInTeam(found)) {
 		return found, nil
 	}
 	recent := c.scope()
@@ -134,8 +134,11 @@ func (c *Caller) findName(reader Reader, name string) (*Record, error) {
 	named := c.scope()
 	named.Name = name
 	found, err := first(reader, named)
-	if found != nil || err != nil || c.Attempt != nil {
+	if found != nil || err != nil {
 		return found, err
+	}
+	if c.Attempt != nil {
+		return c.teammateNamed(reader, name)
 	}
 	anywhere, err := reader.Tasks(Filter{Name: name, Sessions: c.sessions(), Limit: 2})
 	switch {
@@ -152,6 +155,9 @@ func (c *Caller) findOther(reader Reader, ref string) (*Record, error) {
 	r, err := c.find(reader, ref)
 	if err == nil && c.Attempt != nil && r.Task.ID == c.Attempt.ID() {
 		return nil, task.Errorf(task.ErrForbidden, "%s is the calling task itself; name a task below it", ref)
+	}
+	if err == nil && c.Attempt != nil && c.Attempt.seesInTeam(r) && (!c.Attempt.first.Member.Lead || !r.isMember()) {
+		return nil, task.Errorf(task.ErrForbidden, "a member may look at %s, but not direct it or wait for it; use team_send, and stop until mail wakes you", ref)
 	}
 	return r, err
 }

@@ -59,6 +59,9 @@ func (t *txn) cancelTree(r *Record) (bool, error) {
 	if err != nil {
 		return false, err
 	}
+	if err := t.dismiss(r); err != nil {
+		return false, err
+	}
 	return unfinished || anyBelow, t.cancel(r)
 }
 

@@ -43,6 +43,7 @@ type Outcome struct {
 // Planner turns what a caller asks for into what will run, by that caller's settings.
 type Planner interface {
 	Plan(plan.Caller, task.Spec) (plan.Plan, error)
+	Team(plan.Caller, task.TeamSpec) (plan.Plan, error)
 	// Model resolves a model that a message names.
 	Model(caller plan.Caller, dir, harness, ref string) (provider.Model, error)
 	// Ceiling is the most access that the caller may use.

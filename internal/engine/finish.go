@@ -24,6 +24,7 @@ func (t *txn) finish(r *Record, ending Ending) error {
 		return err
 	}
 	if ending.State == task.Succeeded {
+		t.markStarted(r)
 		return t.end(r, ending, closed{ending}, ended{})
 	}
 	if _, err := t.cancelBelow(r); err != nil {
@@ -73,7 +74,7 @@ func (t *txn) end(r *Record, ending Ending, changes ...change) error {
 // keepTurn stores the finished turn as it will always read.
 func (t *txn) keepTurn(r *Record, output string) error {
 	turn := r.Task
-	turn.Output = output
+	turn.Output, turn.StateDetail = output, ""
 	if r.Reported {
 		var report task.Report
 		if _, err := attachment(t, turn.ID, reportAttachment, &report); err != nil {
@@ -88,7 +89,7 @@ func (t *txn) keepTurn(r *Record, output string) error {
 // handOver passes what a succeeded task leaves running or unheard to its own
 // recipient, so that those endings still reach somebody.
 func (t *txn) handOver(r *Record) error {
-	if r.Task.Kind == task.KindGroup || !r.Delegated {
+	if r.Task.Kind.Composite() || !r.Delegated {
 		return nil
 	}
 	heir, err := t.listener(r.Recipient)
@@ -130,18 +131,26 @@ func (t *txn) settleUnread(r *Record) error {
 	if err != nil || len(unread) == 0 {
 		return err
 	}
-	if r.Task.State != task.Succeeded {
+	fail := func(why string) error {
 		for _, message := range unread {
-			message.Delivery = task.Undeliverable("the task " + verb(r.Task.State) + " before it read this")
+			message.Delivery = task.Undeliverable(why)
 			t.PutMessage(message)
 		}
 		return nil
 	}
-	recipient, err := t.listener(unread[0].Sender) // The sender may have ended since.
-	if err != nil {
+	if r.Task.State != task.Succeeded {
+		return fail("the task " + verb(r.Task.State) + " before it read this")
+	}
+	turn := Turn{EnvID: r.EnvID}
+	if turn.Recipient, err = t.listener(unread[0].Sender); err != nil { // The sender may have ended since.
 		return err
 	}
-	if err := t.open(r, Turn{Recipient: recipient, EnvID: r.EnvID}); err != nil {
+	if turn, err = t.memberTurn(r, turn); isRefusal(err) {
+		return fail(err.Error())
+	} else if err != nil {
+		return err
+	}
+	if err := t.open(r, turn); err != nil {
 		return err
 	}
 	return t.enqueue(r)

@@ -48,6 +48,7 @@ func (a *Attempt) Reconnect(ctx context.Context) error {
 func (a *Attempt) NoteSession(ctx context.Context, session task.HarnessSession) error {
 	return a.update(ctx, func(t *txn, r *Record) error {
 		r.Task.HarnessSession = &session
+		t.markStarted(r)
 		t.save(r)
 		return nil
 	})

@@ -22,6 +22,9 @@ type Isolator interface {
 	// landing that fails shows in the task's changes. If it is unasked, nobody has
 	// looked at the work, and it is held whenever that of a turn would be.
 	Land(ctx context.Context, a *Attempt, req task.LandRequest, unasked bool) error
+	// Share is for a team's member in mid-turn. It lands the member's work so far, if land
+	// is true, and moves its worktree to the merged tree. The note says what is left to do there.
+	Share(ctx context.Context, a *Attempt, land bool) (note string, err error)
 	Diff(ctx context.Context, id string, env config.Env, binary bool, w io.Writer) error
 	Path(ctx context.Context, id string, env config.Env) (string, error)
 	// Remains describes what a task has outside the store.

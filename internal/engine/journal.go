@@ -42,7 +42,7 @@ func (t *txn) emitState(r *Record, was task.Task) error {
 
 // countStates counts the tasks of r's outline: its children if it is made of them, or else r.
 func (t *txn) countStates(r *Record) (map[task.State]int, error) {
-	if r.Task.Kind != task.KindGroup {
+	if !r.Task.Kind.Composite() {
 		return map[task.State]int{r.Task.State: 1}, nil
 	}
 	children, err := t.Tasks(Filter{Parent: r.Task.ID})

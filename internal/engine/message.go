@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/errand/errand/internal/provider"
@@ -31,7 +32,7 @@ func (c *Caller) Message(ctx context.Context, req task.MessageRequest) (task.Mes
 	}}
 	err = c.update(ctx, func(t *txn, _ *Record) error {
 		r, err := c.findOther(t, req.Task)
-		if err == nil && r.Task.Kind == task.KindGroup {
+		if err == nil && r.Task.Kind.Composite() {
 			r, err = addressee(t, r, req.InReplyTo)
 		}
 		if err != nil {
@@ -82,7 +83,7 @@ func (t *txn) deliver(r *Record, message *Message, follow followUp) (task.Delive
 }
 
 // addressee returns the step that a message to a group is for: the one that asked
-// the question it answers, or else the group's only agent.
+// the question it answers, or else the group's only agent. A team's is for its lead.
 func addressee(reader Reader, group *Record, inReplyTo string) (*Record, error) {
 	steps, err := reader.Tasks(Filter{Below: group.Path, Kind: task.KindAgent})
 	if err != nil {
@@ -98,14 +99,17 @@ func addressee(reader Reader, group *Record, inReplyTo string) (*Record, error) 
 			agents, names = append(agents, step), append([]string{step.Task.Name}, names...)
 		}
 	}
+	if lead := slices.IndexFunc(agents, func(r *Record) bool { return r.Member.Lead }); lead >= 0 {
+		return agents[lead], nil
+	}
 	switch len(agents) {
 	case 0:
 		return nil, task.Errorf(task.ErrInvalid, "group %s has no agent to read a message; retry runs its failed steps again", group.Task.Name)
 	case 1:
 		return agents[0], nil
 	}
-	return nil, task.Errorf(task.ErrInvalid, "group %s has %d agents; message one of them: %s",
-		group.Task.Name, len(agents), strings.Join(names[:min(len(names), 40)], ", "))
+	return nil, task.Errorf(task.ErrInvalid, "%s %s has %d agents; message one of them: %s",
+		group.Task.Kind, group.Task.Name, len(agents), strings.Join(names[:min(len(names), 40)], ", "))
 }
 
 // Retry starts a finished task's next turn from its first prompt. A group reruns
@@ -125,6 +129,9 @@ func (c *Caller) Retry(ctx context.Context, req task.RetryRequest) (task.Reply, 
 		r, err := c.findOther(t, req.Task)
 		if err != nil {
 			return err
+		}
+		if r.Task.Kind == task.KindTeam {
+			return task.Errorf(task.ErrInvalid, "a team cannot be retried; start a new one, or send a message to a member to continue its work")
 		}
 		if r.Stage != Done {
 			return task.Errorf(task.ErrConflict, "%s is %s; wait for it, or cancel it first", r.Task.Name, r.Task.State)
@@ -216,6 +223,9 @@ func (t *txn) reopen(r *Record, follow followUp, turn Turn) error {
 		if above.stopping() {
 			return task.Errorf(task.ErrConflict, "%s, above this task, is stopping; try again once that has ended", above.Task.Name)
 		}
+	}
+	if turn, err = t.memberTurn(r, turn); err != nil {
+		return err
 	}
 	if err := t.open(r, turn); err != nil {
 		return err

@@ -93,7 +93,7 @@ func (c *Caller) headlines(reader Reader, announce bool) ([]task.Headline, error
 		if err != nil {
 			return nil, err
 		}
-		headlines[i] = task.Headline{TaskID: notice.TaskID, State: r.Task.State, NoticeID: notice.ID, Fresh: fresh[i]}
+		headlines[i] = task.Headline{TaskID: notice.TaskID, State: r.Task.State, NoticeID: notice.ID, Mail: notice.Kind == NoticeMail, Fresh: fresh[i]}
 	}
 	return headlines, nil
 }
@@ -129,7 +129,11 @@ func (a *announcements) forget(recipient string, delivered []string) {
 // working counts the caller's outstanding tasks, less those that wait for its answer.
 func (c *Caller) working(reader Reader) (int, error) {
 	outstanding, err := reader.Tasks(Filter{Recipient: c.address(), Unfinished: true, Noticed: true, Awaited: true})
-	if err != nil || len(outstanding) == 0 {
+	if err != nil {
+		return 0, err
+	}
+	teams, err := c.busyTeams(reader)
+	if outstanding = append(outstanding, teams...); err != nil || len(outstanding) == 0 {
 		return 0, err
 	}
 	askers, err := reader.Tasks(Filter{State: task.AwaitingInput})

@@ -10,6 +10,9 @@ import (
 
 // notify leaves a notice of r's turn for a recipient, if one is wanted.
 func (t *txn) notify(r *Record, kind NoticeKind, recipient string) {
+	if r.isMember() && recipient == r.Task.ParentID {
+		return // The team's review acts on it.
+	}
 	t.alert(r, kind, recipient)
 	wake := r.Rules.Wake
 	// A task is held open by what it started, so a question that it never heard would hang both.
@@ -28,7 +31,7 @@ func (t *txn) notify(r *Record, kind NoticeKind, recipient string) {
 // listener returns the first recipient, from the given one up, that is still
 // there to read a notice: a session, or a worker that has not ended.
 func (t *txn) listener(recipient string) (string, error) {
-	return t.climb(recipient, func(r *Record) bool { return r.Task.Kind != task.KindGroup })
+	return t.climb(recipient, func(r *Record) bool { return !r.Task.Kind.Composite() })
 }
 
 // climb follows recipients upwards to the first unfinished task that suits, or
@@ -49,14 +52,14 @@ func (t *txn) climb(recipient string, suits func(*Record) bool) (string, error) 
 
 // Confirm records what became of the notices in a reply.
 func (c *Caller) Confirm(ctx context.Context, receipt task.Receipt) error {
-	return c.engine.update(ctx, func(t *txn) error {
-		t.confirm(c.address(), receipt)
-		return nil
-	})
+	return c.engine.update(ctx, func(t *txn) error { return t.confirm(c.address(), receipt) })
 }
 
-func (t *txn) confirm(recipient string, receipt task.Receipt) {
+func (t *txn) confirm(recipient string, receipt task.Receipt) error {
 	for _, id := range receipt.Delivered {
+		if err := t.settleMail(recipient, id); err != nil {
+			return err
+		}
 		if id != "" {
 			t.DeleteNotices(NoticeFilter{ID: id, Recipient: recipient})
 		}
@@ -68,6 +71,7 @@ func (t *txn) confirm(recipient string, receipt task.Receipt) {
 		})
 		t.wake(recipient)
 	}
+	return nil
 }
 
 // claimTime is how long a notice that has gone into a reply is kept from other

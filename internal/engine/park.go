@@ -22,7 +22,7 @@ func (a *Attempt) park(ctx context.Context, why Park, wait func() error) error {
 // one again. A task that waits for several things at once (a script with two
 // calls open) stays parked until the last of them is over.
 func (a *Attempt) yieldSlot(ctx context.Context, why Park, wait func() error) error {
-	if a.first.Task.Kind == task.KindGroup {
+	if a.first.Task.Kind.Composite() {
 		return wait()
 	}
 	a.mu.Lock()

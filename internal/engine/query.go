@@ -108,6 +108,9 @@ func (c *Caller) Get(ctx context.Context, req task.GetRequest) (task.GetReply, e
 			filter.Last = 0
 		}
 		messages, err := reader.Messages(filter)
+		if r.Task.Kind == task.KindTeam {
+			messages, err = teamMail(reader, r, filter.Last)
+		}
 		if err != nil {
 			return err
 		}
@@ -146,6 +149,11 @@ func (e *Engine) view(reader Reader, r *Record, turn int) (shown task.Task, err 
 			}
 		}
 		if err := e.completeChanges(reader, &shown); err != nil {
+			return shown, err
+		}
+	}
+	if r.Task.Kind == task.KindTeam {
+		if err := showTeam(reader, r, &shown); err != nil {
 			return shown, err
 		}
 	}

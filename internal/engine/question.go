@@ -94,7 +94,7 @@ func (t *txn) ask(r *Record, question task.Question) (task.InputRequest, error) 
 // that can answer it.
 func (t *txn) putQuestion(r *Record, from string) (err error) {
 	r.AskedOf, err = t.climb(from, func(above *Record) bool {
-		return above.Task.Kind != task.KindGroup &&
+		return !above.Task.Kind.Composite() &&
 			(!r.Task.InputRequest.Approval || !task.AccessWrite.Exceeds(above.Task.Access))
 	})
 	if err != nil {

@@ -58,7 +58,7 @@ type Record struct {
 	// Project is that of the top-level task, so that no worktree counts as one.
 	Project string       `json:"project,omitempty"`
 	Outline task.Outline `json:"outline,omitzero"`
-	// Depth counts the workers above the task, and itself. Groups add none.
+	// Depth counts the workers above the task, and itself. Groups and teams add none.
 	Depth int    `json:"depth"`
 	Key   string `json:"key,omitempty"`
 	// GroupTurn is the turn of a step that counts for its group. A message can start later ones.
@@ -74,6 +74,10 @@ type Record struct {
 	// Epoch counts the task's workers. Each write by a worker names its own, so
 	// that one left over from an earlier turn or attempt changes nothing.
 	Epoch int `json:"epoch,omitempty"`
+	// Team is a team's, Member a member's, and MadeTeam is true once the task has made one.
+	Team     TeamState  `json:"team,omitzero"`
+	Member   Membership `json:"member,omitzero"`
+	MadeTeam bool       `json:"made_team,omitempty"`
 
 	Turn
 }
@@ -127,7 +131,7 @@ func (r *Record) ancestors() []string {
 }
 
 // hasChildren saves most tasks a search for what is below them.
-func (r *Record) hasChildren() bool { return r.Delegated || r.Task.Kind == task.KindGroup }
+func (r *Record) hasChildren() bool { return r.Delegated || r.Task.Kind.Composite() }
 
 // stopping reports whether r is on its way to an end, and so takes no more work.
 func (r *Record) stopping() bool {

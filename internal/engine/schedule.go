@@ -1,17 +1,13 @@
 package engine
 
-import (
-	"cmp"
-
-	"github.com/errand/errand/task"
-)
+import "cmp"
 
 // enqueue asks for a slot for a blocked or parked task. One that has started
 // before goes ahead of new work; new work takes turns by session.
 func (t *txn) enqueue(r *Record) error {
-	if r.Task.Kind == task.KindGroup {
-		// A group only waits for its steps, so it never needs a slot.
-		return t.apply(r, enqueued{}, parked{Park{Reason: ForTasks}})
+	if r.Task.Kind.Composite() {
+		// It only waits for its children, so it never needs a slot.
+		return t.apply(r, enqueued{}, parked{Park{Reason: ForTasks, Detail: r.Team.detail()}})
 	}
 	if isNew := t.unsaved[r]; !isNew {
 		t.flush() // A new task changes no count, and is then written only once.

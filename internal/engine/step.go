@@ -1,11 +1,13 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
 	"strings"
 
+	"github.com/errand/errand/internal/plan"
 	"github.com/errand/errand/internal/text"
 	"github.com/errand/errand/task"
 )
@@ -38,10 +40,15 @@ func (a *Attempt) Record(ctx context.Context, step Step) error {
 			t.AppendEntry(r.Task.ID, entry)
 		}
 		for _, message := range step.Read {
-			message.Delivery, message.Text = task.Delivered, a.Place().OutwardText(message.Text)
+			message.Delivery, message.Text = task.Delivered, cmp.Or(message.stored, message.Text)
 			t.PutMessage(message)
 		}
-		t.confirm(r.Task.ID, step.Receipt)
+		if len(step.Entries) > 0 && r.Task.Harness == plan.Builtin {
+			t.markStarted(r)
+		}
+		if err := t.confirm(r.Task.ID, step.Receipt); err != nil {
+			return err
+		}
 		if activity == r.Task.Activity && step.Usage == (task.Usage{}) {
 			return nil
 		}
@@ -72,7 +79,10 @@ func (a *Attempt) Inbox(ctx context.Context) (unread []Message, err error) {
 		unread, err = reader.Messages(MessageFilter{TaskID: a.ID(), Pending: true})
 		return err
 	})
-	for i := range unread {
+	for i, message := range unread {
+		if unread[i].stored = message.Text; message.Role == task.FromTeam {
+			unread[i].Text = enveloped(message.Message)
+		}
 		unread[i].Text = a.Place().InwardText(unread[i].Text)
 	}
 	return unread, err

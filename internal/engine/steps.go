@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -10,7 +11,7 @@ import (
 )
 
 // Steps returns a group's steps in the order of its spec, each as of the turn that
-// counts for the group.
+// counts for the group, or a team's members as they are now.
 func (a *Attempt) Steps(ctx context.Context) (steps []task.Task, err error) {
 	err = a.engine.store.View(context.WithoutCancel(ctx), func(reader Reader) error {
 		records, err := reader.Tasks(Filter{Parent: a.ID()})
@@ -18,7 +19,7 @@ func (a *Attempt) Steps(ctx context.Context) (steps []task.Task, err error) {
 			return err
 		}
 		for _, r := range slices.Backward(records) {
-			step, err := a.engine.view(reader, r, r.GroupTurn)
+			step, err := a.engine.view(reader, r, cmp.Or(r.GroupTurn, r.Task.Turn))
 			if err != nil {
 				return err
 			}
@@ -89,7 +90,9 @@ func (a *Attempt) Advance(ctx context.Context, moves Moves) error {
 				return err
 			}
 		}
-		t.confirm(a.ID(), task.Receipt{Delivered: moves.Heard})
+		if err := t.confirm(a.ID(), task.Receipt{Delivered: moves.Heard}); err != nil {
+			return err
+		}
 		if before := group.Task.Progress; before == nil || *before != moves.Progress {
 			t.progress(group, moves.Progress)
 		}

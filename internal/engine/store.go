@@ -61,7 +61,7 @@ type Filter struct {
 	TopLevel, Held bool
 	// Noticed leaves out the tasks whose wake is silent.
 	Noticed bool
-	// Awaited leaves out monitors, which nobody waits for.
+	// Awaited leaves out monitors and teams, which hold no parent open.
 	Awaited bool
 	// EndedBefore keeps the top-level tasks that ended before then.
 	EndedBefore time.Time
@@ -113,6 +113,8 @@ const (
 	NoticeQuestion NoticeKind = "question"
 	NoticeActivity NoticeKind = "activity"
 	NoticeChange   NoticeKind = "change"
+	// NoticeMail has the id of a message that its team holds, and belongs to no turn.
+	NoticeMail NoticeKind = "mail"
 )
 
 // Notice is news for a parent. It is stored until it has been delivered.
@@ -139,6 +141,11 @@ type Message struct {
 	Sender string `json:"sender,omitempty"`
 	// Key is what makes a question repeatable.
 	Key string `json:"key,omitempty"`
+	// TeamID is set on mail.
+	TeamID string `json:"team_id,omitempty"`
+
+	// stored is the text as it was before Inbox fitted it to its reader.
+	stored string
 }
 
 // MessageFilter selects one task's messages. Another zero field selects all.

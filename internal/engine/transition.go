@@ -46,6 +46,8 @@ type (
 	closed struct{ ending Ending }
 	// ended makes it final.
 	ended struct{}
+	// left takes a member out of its team.
+	left struct{}
 )
 
 func (opened) from() []Stage          { return []Stage{Done} }
@@ -61,6 +63,7 @@ func (startedOver) from() []Stage     { return []Stage{Ready, Active, Parked} }
 func (cancelRequested) from() []Stage { return []Stage{Blocked, Ready, Active, Parked, Closing} }
 func (closed) from() []Stage          { return []Stage{Blocked, Ready, Active, Parked} }
 func (ended) from() []Stage           { return []Stage{Closing} }
+func (left) from() []Stage            { return []Stage{Blocked, Ready, Active, Parked, Closing, Done} }
 
 const summaryBytes = 300
 
@@ -111,6 +114,8 @@ func transition(r Record, c change, now time.Time) (Record, error) {
 		r.Task.InputRequest, r.AskedOf = nil, ""
 	case ended:
 		r.end(now)
+	case left:
+		r.Member.Left, r.Member.Asked = true, false
 	}
 	r.show()
 	if after := r.Task.State; after != before && !before.CanBecome(after) {
@@ -168,7 +173,9 @@ func (r *Record) show() {
 	case Blocked:
 		return
 	case Done:
-		t.StateDetail = ""
+		if t.StateDetail = ""; r.isMember() && !r.Member.Left {
+			t.StateDetail = string(task.MemberIdle)
+		}
 		return
 	case Ready:
 		t.StateDetail = "waiting for a slot"

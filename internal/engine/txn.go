@@ -33,6 +33,8 @@ type txn struct {
 	topics  []string
 	// slotFreed asks for the scheduler to run before the commit.
 	slotFreed bool
+	// stirred lists the teams to review before that.
+	stirred []string
 }
 
 // update runs write in a transaction. Whatever it changed, its events, and the
@@ -41,6 +43,9 @@ func (e *Engine) update(ctx context.Context, write func(*txn) error) error {
 	return e.store.Update(ctx, func(tx Tx) error {
 		t := &txn{Tx: tx, engine: e, now: now(), records: map[string]*Record{}, unsaved: map[*Record]bool{}}
 		if err := write(t); err != nil {
+			return err
+		}
+		if err := t.reviewTeams(); err != nil {
 			return err
 		}
 		if err := t.schedule(); err != nil {
@@ -127,6 +132,11 @@ func (t *txn) apply(r *Record, changes ...change) error {
 	t.save(r)
 	t.slotFreed = t.slotFreed || before.Stage == Active && r.Stage != Active
 	t.wake(r.Task.ID)
+	if turned := (before.Stage == Done) != (r.Stage == Done); turned && r.isMember() {
+		t.stir(r.Task.ParentID)
+	} else if turned && r.Task.Kind == task.KindTeam {
+		t.stir(r.Task.ID)
+	}
 	was, is := before.Task, r.Task
 	if was.State != is.State || was.StateDetail != is.StateDetail || was.Turn != is.Turn || was.Attempt != is.Attempt {
 		return t.emitState(r, was)

@@ -57,8 +57,10 @@ var errWaitOver = errors.New("the wait timed out")
 
 type waiter struct {
 	*Caller
-	req   task.WaitRequest
-	ids   []string
+	req task.WaitRequest
+	ids []string
+	// teams are those that ids name, or name a member of.
+	teams []string
 	reply task.WaitReply
 }
 
@@ -70,6 +72,11 @@ func (w *waiter) resolve(reader Reader) error {
 		}
 		if !slices.Contains(w.ids, r.Task.ID) {
 			w.ids = append(w.ids, r.Task.ID)
+		}
+		if r.isMember() {
+			w.teams = append(w.teams, r.Task.ParentID)
+		} else if r.Task.Kind == task.KindTeam {
+			w.teams = append(w.teams, r.Task.ID)
 		}
 	}
 	return nil
@@ -121,6 +128,9 @@ func hasMail(reader Reader, taskID string) (bool, error) {
 
 // settled reports whether collect would succeed.
 func (w *waiter) settled(reader Reader) (bool, error) {
+	if mail, err := w.freeMail(reader); len(mail) > 0 || err != nil {
+		return true, err
+	}
 	if len(w.ids) == 0 {
 		_, settled, err := w.freeNotices(reader)
 		return settled, err
@@ -131,11 +141,16 @@ func (w *waiter) settled(reader Reader) (bool, error) {
 
 // collect fills in the reply, if the wait is over.
 func (w *waiter) collect(reader Reader) (bool, error) {
+	if err := w.collectMail(reader); err != nil {
+		return false, err
+	}
+	mail := len(w.reply.Mail) > 0
 	if len(w.ids) == 0 {
-		return w.collectNotices(reader)
+		settled, err := w.collectNotices(reader)
+		return settled || mail, err
 	}
 	records, settled, err := w.named(reader)
-	if !settled || err != nil {
+	if !settled && !mail || err != nil {
 		return false, err
 	}
 	for _, r := range records {
@@ -215,11 +230,15 @@ func (w *waiter) freeNotices(reader Reader) (free []Notice, settled bool, err er
 		return nil, false, err
 	}
 	if len(notices) > 0 {
-		free = slices.DeleteFunc(notices, func(notice Notice) bool { return w.engine.claims.held(notice.ID) })
+		free = slices.DeleteFunc(notices, func(notice Notice) bool { return notice.Kind == NoticeMail || w.engine.claims.held(notice.ID) })
 		return free, len(free) > 0, nil
 	}
 	outstanding, err := exists(reader, Filter{Recipient: w.address(), Unfinished: true, Noticed: true, Awaited: true})
-	return nil, !outstanding && !landing, err
+	if outstanding || landing || err != nil {
+		return nil, false, err
+	}
+	teams, err := w.busyTeams(reader)
+	return nil, len(teams) == 0, err
 }
 
 func (w *waiter) collectNotices(reader Reader) (bool, error) {

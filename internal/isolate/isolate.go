@@ -22,6 +22,7 @@
 //     work is no part of its own change, but its branch stacks on theirs.
 //   - engine.Attempt.LandBelow lands a task's held work through its gate, between
 //     its turns or during one.
+//   - A team's member holds its work from turn to turn. Service.Share lands it in mid-turn.
 //   - Service.Lines is the size of a task's change. Changes.Verified says that held
 //     work has passed its gate; work that failed it is rejected.
 package isolate

@@ -231,6 +231,8 @@ func (r *runner) decide(ctx context.Context) error {
 		return err
 	}
 	switch {
+	case r.attempt.InTeam():
+		return nil // It lands with an item, or at the team's end.
 	case r.Settings.Land == task.LandManual || work.Empty() && r.From.ID != "":
 		r.changes.Reason = r.Doubt
 		return r.verify(ctx, r.Work.Result)

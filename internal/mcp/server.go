@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -46,9 +47,10 @@ func serve(ctx context.Context, transport sdk.Transport, c *client.Client, versi
 			Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}},
 		},
 	)
-	offered := tools.Verbs()
+	offered := append(tools.Verbs(), tools.TeamTools()...)
 	if options.InTask {
-		offered = append(offered, tools.WorkerTools()...)
+		status, _ := c.Status(ctx) // Without it all are offered, and the daemon refuses what it must.
+		offered = slices.DeleteFunc(append(offered, tools.WorkerTools()...), func(tool tools.Tool) bool { return slices.Contains(status.Withheld, tool.Name) })
 	} else {
 		protocol.AddReceivingMiddleware(s.meet(ctx))
 	}

@@ -79,7 +79,11 @@ type Plan struct {
 	Origin *Origin `json:"origin,omitempty"`
 	// Isolation is nil for a task with no worktree of its own.
 	Isolation *Isolation `json:"isolation,omitempty"`
-	// Steps are a group's children. Each is stored with its own task.
+	// Leads is true for the member that leads its team.
+	Leads bool `json:"leads,omitempty"`
+	// LandByHand names the members of a team whose work its end leaves held.
+	LandByHand []string `json:"land_by_hand,omitempty"`
+	// Steps are a group's or a team's children. Each is stored with its own task.
 	Steps []Plan `json:"-"`
 
 	trail trail
@@ -106,6 +110,11 @@ type Rules struct {
 	Writes bool `json:"writes,omitempty"`
 	// WaitsFor is what a step shows until its group releases it.
 	WaitsFor string `json:"waits_for,omitempty"`
+	// Member is true for a team's member.
+	Member bool `json:"member,omitempty"`
+	// Team holds a team's bounds, and LeadName is what its definition calls the lead.
+	Team     config.Team `json:"team,omitzero"`
+	LeadName string      `json:"lead_name,omitempty"`
 }
 
 // Task returns the fields of a task that its plan decides.

@@ -31,7 +31,7 @@ func selectTasks(f engine.Filter) (string, *where) {
 	w.when(f.Noticed, "noticed")
 	w.when(f.TopLevel, "parent = ''")
 	w.when(f.Held, "held")
-	w.when(f.Awaited, "kind <> 'monitor'")
+	w.when(f.Awaited, "kind NOT IN ('monitor', 'team')")
 	w.when(!f.EndedBefore.IsZero(), "parent = '' AND stage = 'done' AND ended_at < ?", f.EndedBefore.UnixMicro())
 	w.when(f.Before != "", "id < ?", f.Before)
 

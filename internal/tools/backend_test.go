@@ -18,6 +18,8 @@ import (
 
 // backend answers every verb from fixed data, and records what it was asked.
 type backend struct {
+	tools.TeamBackend // Teams are tested through the binary.
+
 	tasks    []task.Task
 	messages []task.Message
 	stream   string
@@ -114,7 +116,9 @@ type failer interface {
 	Fatalf(format string, args ...any)
 }
 
-func allTools() []tools.Tool { return slices.Concat(tools.Verbs(), tools.WorkerTools()) }
+func allTools() []tools.Tool {
+	return slices.Concat(tools.Verbs(), tools.WorkerTools(), tools.TeamTools())
+}
 
 // call runs a tool, and checks what must hold of every reply.
 func (b *backend) call(t failer, name, arguments string, args ...any) reply {

@@ -90,7 +90,7 @@ func TestCutNamesExactlyWhatIsMissing(t *testing.T) {
 			"result":        got.Task.Result != nil,
 			"children":      slices.Equal(got.Task.Children, want.Children),
 			"files":         slices.Equal(got.Task.Changes.Files, want.Changes.Files),
-			"messages":      slices.Equal(got.Messages, b.messages[max(0, len(b.messages)-20):]),
+			"messages":      slices.EqualFunc(got.Messages, b.messages[max(0, len(b.messages)-20):], func(a, b task.Message) bool { return reflect.DeepEqual(a, b) }),
 			"error.message": got.Task.Error.Message == want.Error.Message,
 		} {
 			if whole == slices.Contains(got.Cut, part) {

@@ -37,6 +37,12 @@ func describe(t reflect.Type) schema {
 		return schema{Type: "string", Enum: task.States()}
 	case reflect.TypeFor[task.Kind]():
 		return schema{Type: "string", Enum: task.Kinds()}
+	case reflect.TypeFor[task.BoardAction]():
+		return schema{Type: "string", Enum: task.BoardActions()}
+	case reflect.TypeFor[task.ItemStatus]():
+		return schema{Type: "string", Enum: task.ItemStatuses()}
+	case reflect.TypeFor[task.ShutdownAction]():
+		return schema{Type: "string", Enum: task.ShutdownActions()}
 	case reflect.TypeFor[partName]():
 		return schema{Type: "string", Enum: partNames()}
 	}

@@ -26,6 +26,7 @@ const Instructions = `Errand runs delegated work, an agent or a shell command, i
 
 // Backend is what the tools call: the daemon's client, or the engine itself.
 type Backend interface {
+	TeamBackend
 	Delegate(ctx context.Context, spec task.Spec) (task.Reply, error)
 	List(ctx context.Context, req task.ListRequest) (task.ListReply, error)
 	Get(ctx context.Context, req task.GetRequest) (task.GetReply, error)

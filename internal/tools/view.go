@@ -42,6 +42,12 @@ func row(t task.Task) task.Task {
 // the end, where the verdict is.
 func whole(c *cutter, t task.Task) task.Task {
 	t = withoutRepeats(c, t)
+	if t.Team != nil {
+		// Its members have their lines already, and only the open items call for anything.
+		brief := *t.Team
+		brief.Board = slices.DeleteFunc(slices.Clone(brief.Board), func(item task.Item) bool { return item.Status.Closed() })
+		t.Team, t.Children = &brief, nil
+	}
 	if t.Monitor != nil {
 		// A model needs to know how the last firing ended, and no more.
 		brief := *t.Monitor

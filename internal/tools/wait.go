@@ -46,6 +46,9 @@ func waitTask(ctx context.Context, call Call, args waitArgs) (Reply, error) {
 	if err != nil {
 		return Reply{}, err
 	}
+	if len(waited.Mail) > 0 {
+		return withMail(ctx, call, waited)
+	}
 	type waitReply struct {
 		Tasks    []any `json:"tasks"`
 		TimedOut bool  `json:"timed_out"`

@@ -96,7 +96,9 @@ func (a *agent) step(ctx context.Context) error {
 	}
 	request := model.Request{System: a.system, Messages: a.talk.Messages()}
 	for _, tool := range a.tools {
-		request.Tools = append(request.Tools, tool.Tool)
+		if a.Caller().Offers(tool.Name) {
+			request.Tools = append(request.Tools, tool.Tool)
+		}
 	}
 	err := a.generate(ctx, request, func(reply model.Reply) error {
 		a.talk.Add(transcript.Entry{Message: reply.Message, Stop: reply.Stop, Context: int(reply.Usage.Tokens()), Nonce: rand.Text()})

@@ -89,7 +89,9 @@ func (a *agent) find(name string) tool {
 	return tool{repeatable: true, run: func(context.Context, invocation) outcome {
 		var names []string
 		for _, offered := range a.tools {
-			names = append(names, offered.Name)
+			if a.Caller().Offers(offered.Name) {
+				names = append(names, offered.Name)
+			}
 		}
 		return outcome{failed: true, text: "This task does not have that tool: " + text.Unknown("tool", name, names)}
 	}}

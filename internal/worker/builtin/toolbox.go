@@ -36,7 +36,7 @@ type outcome struct {
 }
 
 // verbs are the same for every agent.
-var verbs = slices.Concat(tools.Verbs(), tools.WorkerTools())
+var verbs = slices.Concat(tools.Verbs(), tools.WorkerTools(), tools.TeamTools())
 
 // toolbox returns the tools that the task's definition and its ancestors allow.
 func (a *agent) toolbox(protected []string) []tool {

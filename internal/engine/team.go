@@ -1,0 +1,304 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/errand/errand/internal/text"
+	"github.com/errand/errand/task"
+)
+
+// TeamState is the part of a team's record that only a team has.
+type TeamState struct {
+	// Creator is the address of whoever made the team, who leads it unless a member does.
+	Creator string `json:"creator"`
+	// Sent counts the mail that team.max_messages bounds.
+	Sent int `json:"sent,omitempty"`
+	// Starting is true until every member has started. Quiet is true while no member
+	// works but the lead, and Idle while the lead does not either.
+	Starting bool `json:"starting,omitempty"`
+	Quiet    bool `json:"quiet,omitempty"`
+	Idle     bool `json:"idle,omitempty"`
+	// Over is true once the team is to end: with Failure, or else as its lead asked.
+	Over    bool        `json:"over,omitempty"`
+	Failure *task.Error `json:"failure,omitempty"`
+}
+
+// Membership is a member's place in its team, which is its parent. It outlasts turns and attempts.
+type Membership struct {
+	Lead    bool `json:"lead,omitempty"`
+	Started bool `json:"started,omitempty"`
+	// Asked is true while the lead's request to shut down has no answer.
+	Asked bool `json:"asked,omitempty"`
+	// Left is true once it takes no more mail.
+	Left bool `json:"left,omitempty"`
+	// Reviewed is the last turn whose end the team has acted on.
+	Reviewed int `json:"reviewed,omitempty"`
+}
+
+func (r *Record) isMember() bool { return r.Rules.Member }
+
+// detail is the state detail of a running team.
+func (s TeamState) detail() string {
+	switch {
+	case s.Over:
+		return "ending"
+	case s.Starting:
+		return "starting its members"
+	case s.Idle:
+		return string(task.MemberIdle)
+	}
+	return ""
+}
+
+// teamEnding reports whether the team r takes no more work.
+func (r *Record) teamEnding() bool { return r.Team.Over || r.stopping() || r.Stage == Done }
+
+// CreateTeam stores a team and returns it at once, while its members start. If the
+// caller has a running team of that name, it returns that one.
+func (c *Caller) CreateTeam(ctx context.Context, spec task.TeamSpec) (reply task.Reply, err error) {
+	if !c.Offers("team_create") {
+		return reply, task.Errorf(task.ErrForbidden, "this task may not start a team. Do not try again")
+	}
+	running := func(reader Reader) (*Record, error) {
+		named := c.scope()
+		named.Name, named.Kind, named.Unfinished = spec.Name, task.KindTeam, true
+		if spec.Name == "" {
+			return nil, nil
+		}
+		return first(reader, named)
+	}
+	show := func(reader Reader) error {
+		r, err := running(reader)
+		if r != nil {
+			reply.Task, err = c.engine.view(reader, r, r.Task.Turn)
+		}
+		return err
+	}
+	if err := c.engine.store.View(ctx, show); err != nil || reply.Task.ID != "" {
+		return reply, err
+	}
+	asking := c.asking()
+	planned, err := c.engine.planner.Team(asking, spec)
+	if err != nil {
+		return reply, err
+	}
+	if reply, err = c.submit(ctx, asking, &planned, nil, func(t *txn, _ *Record) (*Record, error) { return running(t) }); err != nil {
+		return reply, err
+	}
+	return reply, c.engine.store.View(ctx, show)
+}
+
+// Offers reports whether a tool is of any use to the caller now. One that is not
+// should cost a model no context.
+func (c *Caller) Offers(tool string) bool {
+	a := c.Attempt
+	if a == nil {
+		return true
+	}
+	switch tool {
+	case "team_create":
+		return c.may("delegate") == nil && c.may(tool) == nil && !a.first.isMember() && a.first.Depth < a.first.Rules.Limits.MaxDepth
+	case "team_send", "team_board", "team_shutdown":
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		return a.latest.isMember() || a.latest.MadeTeam
+	}
+	return c.may(tool) == nil
+}
+
+// Withheld names the team tools that Offers will never give, for an agent whose tools are fixed at its start.
+func (c *Caller) Withheld() []string {
+	switch {
+	case c.Offers("team_create"):
+		return nil
+	case c.Offers("team_send"):
+		return []string{"team_create"}
+	}
+	return []string{"team_create", "team_send", "team_board", "team_shutdown"}
+}
+
+// crew is a team and its members, as one transaction sees them.
+type crew struct {
+	*Record
+	// members are in the order of the spec.
+	members []*Record
+}
+
+func loadCrew(reader Reader, team *Record) (crew, error) {
+	members, err := reader.Tasks(Filter{Parent: team.Task.ID})
+	slices.Reverse(members)
+	return crew{team, members}, err
+}
+
+// lead returns the member that leads, or nil if the team's creator does.
+func (c crew) lead() *Record {
+	if first := c.members[0]; first.Member.Lead && !first.Member.Left {
+		return first
+	}
+	return nil
+}
+
+// working names the members that are in a turn, but for one.
+func (c crew) working(except *Record) (names []string) {
+	for _, member := range c.members {
+		if member.Stage != Done && member != except {
+			names = append(names, member.Task.Name)
+		}
+	}
+	return names
+}
+
+// teammate is a caller, with its place in a team.
+type teammate struct {
+	crew
+	// name signs its mail and its claims.
+	name string
+	// member is nil for the team's creator, or the owner of the machine.
+	member *Record
+	leads  bool
+}
+
+// joinTeam finds the team that a request is for, and who the caller is in it.
+func (c *Caller) joinTeam(reader Reader, ref string) (who teammate, err error) {
+	team, err := c.findTeam(reader, ref)
+	if err != nil {
+		return who, err
+	}
+	if who.crew, err = loadCrew(reader, team); err != nil {
+		return who, err
+	}
+	who.name, who.leads = task.Lead, true
+	if who.lead() != nil {
+		who.name = task.User
+	}
+	for _, member := range who.members {
+		if c.Attempt != nil && member.Task.ID == c.Attempt.ID() {
+			who.name, who.member, who.leads = member.Task.Name, member, member.Member.Lead
+		}
+	}
+	return who, nil
+}
+
+func (c *Caller) findTeam(reader Reader, ref string) (*Record, error) {
+	if a := c.Attempt; ref == "" && a != nil && a.first.isMember() {
+		return load(reader, a.first.Task.ParentID)
+	}
+	if ref != "" {
+		r, err := c.find(reader, ref)
+		if err == nil && r.Task.Kind != task.KindTeam {
+			err = task.Errorf(task.ErrInvalid, "%s is a %s, not a team", r.Task.Name, r.Task.Kind)
+		}
+		return r, err
+	}
+	running := c.scope()
+	running.Kind, running.Unfinished = task.KindTeam, true
+	teams, err := reader.Tasks(running)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(teams) == 0:
+		return nil, task.Errorf(task.ErrNotFound, "no team is running here; give one in team")
+	case len(teams) > 1:
+		return nil, task.Errorf(task.ErrInvalid, "%d teams are running; give one in team, such as %s", len(teams), teams[0].Task.Name)
+	}
+	return teams[0], nil
+}
+
+// inTeam runs write in a transaction, for a caller that may direct the team.
+func (c *Caller) inTeam(ctx context.Context, ref string, write func(*txn, teammate) error) error {
+	ceiling, err := c.engine.planner.Ceiling(c.asking())
+	if err != nil {
+		return err
+	}
+	return c.update(ctx, func(t *txn, _ *Record) error {
+		who, err := c.joinTeam(t, ref)
+		if err == nil && who.member == nil {
+			err = t.amend(who.Record, followUp{ceiling: ceiling})
+		}
+		if err != nil {
+			return err
+		}
+		return write(t, who)
+	})
+}
+
+func (c crew) requireRunning() error {
+	if c.teamEnding() {
+		return task.Errorf(task.ErrConflict, "team %s has ended, or is ending. Do not try again", c.Task.Name)
+	}
+	return nil
+}
+
+// named returns a member that has not left.
+func (c crew) named(name string, others ...string) (*Record, error) {
+	for _, member := range c.members {
+		switch {
+		case member.Task.Name == name && member.Member.Left:
+			return nil, task.Errorf(task.ErrConflict, "%s has left the team. Do not try again", name)
+		case member.Task.Name == name:
+			return member, nil
+		case !member.Member.Left:
+			others = append(others, member.Task.Name)
+		}
+	}
+	return nil, task.Errorf(task.ErrNotFound, "%s", text.Unknown("member", name, others))
+}
+
+// teammateNamed returns the calling member's team, or a member of it, or nil.
+func (c *Caller) teammateNamed(reader Reader, name string) (*Record, error) {
+	if !c.Attempt.first.isMember() {
+		return nil, nil
+	}
+	team := c.Attempt.first.Task.ParentID
+	if member, err := first(reader, Filter{Parent: team, Name: name}); member != nil || err != nil {
+		return member, err
+	}
+	return first(reader, Filter{ID: team, Name: name})
+}
+
+// seesInTeam reports whether r is the calling member's team, or a member of it.
+func (a *Attempt) seesInTeam(r *Record) bool {
+	team := a.first.Task.ParentID
+	return a.first.isMember() && (r.Task.ID == team || r.Task.ParentID == team)
+}
+
+// InTeam reports whether the turn is one of a member of a running team.
+func (a *Attempt) InTeam() bool {
+	return a.first.isMember() && a.first.Recipient == a.first.Task.ParentID
+}
+
+// showTeam adds its members and its board to the view of a team.
+func showTeam(reader Reader, r *Record, shown *task.Task) error {
+	c, err := loadCrew(reader, r)
+	items, boardErr := loadBoard(reader, r)
+	unread, mailErr := reader.Messages(MessageFilter{TaskID: r.Task.ID, Pending: true})
+	if err := cmp.Or(err, boardErr, mailErr); err != nil {
+		return err
+	}
+	shown.Team = &task.Team{Unread: len(unread), Sent: r.Team.Sent, Board: items.List("")}
+	for _, member := range c.members {
+		if unread, err = reader.Messages(MessageFilter{TaskID: member.Task.ID, Pending: true}); err != nil {
+			return err
+		}
+		t := member.Task
+		shown.Team.Members = append(shown.Team.Members, task.Member{
+			ID: t.ID, Name: t.Name, Lead: member.Member.Lead, Status: member.memberStatus(), State: t.State,
+			Agent: t.Agent, Category: t.Category, Harness: t.Harness, Model: t.Model, Unread: len(unread),
+		})
+	}
+	return nil
+}
+
+func (r *Record) memberStatus() task.MemberStatus {
+	switch {
+	case r.Stage == Done && r.Member.Left:
+		return task.MemberLeft
+	case r.Stage == Done:
+		return task.MemberIdle
+	case !r.Member.Started:
+		return task.MemberStarting
+	}
+	return task.MemberWorking
+}

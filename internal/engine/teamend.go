@@ -1,0 +1,115 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/errand/errand/internal/text"
+	"github.com/errand/errand/task"
+)
+
+// Shutdown asks a member to leave, answers that, or ends a team. An end waits for
+// the members' work to land, unless a member calls: the team then waits for it.
+func (c *Caller) Shutdown(ctx context.Context, req task.ShutdownRequest) (reply task.Reply, err error) {
+	byLead := req.Action == task.ShutdownAsk || req.Action == task.ShutdownEnd
+	switch {
+	case !slices.Contains(task.ShutdownActions(), req.Action):
+		return reply, task.Errorf(task.ErrInvalid, "%s", text.Unknown("action", req.Action, task.ShutdownActions()))
+	case len(req.Reason) > task.MaxMailBytes:
+		return reply, task.Errorf(task.ErrTooLarge, "the reason is over the limit of 32 KiB")
+	case req.TimeoutSeconds != nil && *req.TimeoutSeconds < 0:
+		return reply, task.Errorf(task.ErrInvalid, "timeout_seconds cannot be negative")
+	}
+	var inside bool
+	err = c.inTeam(ctx, req.Team, func(t *txn, who teammate) (err error) {
+		switch {
+		case byLead && !who.leads:
+			err = task.Errorf(task.ErrForbidden, "only the lead may %s; send it mail instead. Do not try again", req.Action)
+		case req.Action == task.ShutdownEnd:
+			err = t.endTeam(who, req)
+		case byLead:
+			err = cmp.Or(who.requireRunning(), t.askToLeave(who, req))
+		default:
+			err = cmp.Or(who.requireRunning(), t.answerLead(who, req))
+		}
+		reply.Task, inside = who.Task.Row(), who.member != nil
+		return err
+	})
+	if err != nil || inside || req.Action != task.ShutdownEnd {
+		return reply, err
+	}
+	waited, err := c.Wait(ctx, task.WaitRequest{Tasks: []string{reply.Task.ID}, TimeoutSeconds: req.TimeoutSeconds, Foreground: true})
+	if err == nil {
+		reply.Task = waited.Tasks[0]
+	}
+	return reply, err
+}
+
+func (t *txn) askToLeave(who teammate, req task.ShutdownRequest) error {
+	member, err := who.named(req.Member)
+	if err != nil {
+		return err
+	}
+	if member == who.member {
+		return task.Errorf(task.ErrInvalid, "a lead does not ask itself; end the team instead")
+	}
+	member.Member.Asked = true
+	t.save(member)
+	words := text.Paragraphs("Please shut down. Call team_shutdown with action approve, or with action reject and a reason.", req.Reason)
+	_, refusal, err := t.post(who.crew, member, task.Message{Text: words, Envelope: task.Envelope{From: who.name}})
+	return cmp.Or(err, refusal)
+}
+
+// answerLead tells of a rejection at once. The review tells of an approval, once the member's turn has ended.
+func (t *txn) answerLead(who teammate, req task.ShutdownRequest) error {
+	member, approves := who.member, req.Action == task.ShutdownApprove
+	switch {
+	case member == nil || req.Member != "" && req.Member != who.name:
+		return task.Errorf(task.ErrForbidden, "only the member that was asked may %s; the lead has request and end", req.Action)
+	case approves && member.Member.Left:
+		return nil
+	case !member.Member.Asked:
+		return task.Errorf(task.ErrConflict, "the lead has not asked you to shut down; when you have nothing to do, just stop")
+	case !approves && strings.TrimSpace(req.Reason) == "":
+		return task.Errorf(task.ErrInvalid, "reason is required: say why you will not shut down")
+	}
+	member.Member.Asked = false
+	t.save(member)
+	if approves {
+		return t.dismiss(member)
+	}
+	lead := who.lead()
+	if lead == member {
+		lead = nil
+	}
+	words := fmt.Sprintf("I reject the request to shut down: %s", req.Reason)
+	_, _, err := t.post(who.crew, lead, task.Message{Text: words, Envelope: task.Envelope{From: who.name}})
+	return err
+}
+
+func (t *txn) endTeam(who teammate, req task.ShutdownRequest) error {
+	working := who.working(who.member)
+	switch {
+	case req.Member != "":
+		return task.Errorf(task.ErrInvalid, "end is for the whole team; for one member use request, or cancel its task")
+	case who.teamEnding() && !req.Force, who.Stage == Done:
+		return nil
+	case len(working) > 0 && !req.Force:
+		return task.Errorf(task.ErrConflict, "the team goes on, because these members are working: %s. "+
+			"Wait for the mail that says all are idle, or force the end, which cancels them", strings.Join(working, ", "))
+	}
+	who.Team.Over = true
+	t.save(who.Record)
+	t.stir(who.Task.ID)
+	for _, member := range slices.Backward(who.members) {
+		if member.Stage != Done && member != who.member {
+			if _, err := t.cancelTree(member); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

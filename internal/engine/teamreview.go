@@ -1,0 +1,287 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/errand/errand/internal/text"
+	"github.com/errand/errand/task"
+)
+
+// causeLength bounds a member's error where its lead reads it.
+const causeLength = 1000
+
+// stir has a team reviewed before the transaction commits.
+func (t *txn) stir(teamID string) {
+	if !slices.Contains(t.stirred, teamID) {
+		t.stirred = append(t.stirred, teamID)
+	}
+}
+
+// reviewTeams acts on what the transaction did to members, so that all that follows
+// from the start or the end of a turn commits with it. A review may call for another.
+func (t *txn) reviewTeams() error {
+	for len(t.stirred) > 0 {
+		team, err := load(t, t.stirred[0])
+		if t.stirred = t.stirred[1:]; err != nil {
+			return err
+		}
+		c, err := loadCrew(t, team)
+		if err != nil {
+			return err
+		}
+		t.wake(team.Task.ID)
+		for _, step := range []func(crew) error{t.reviewEndings, t.startMembers, t.reviewIdleness} {
+			if team.teamEnding() {
+				break
+			}
+			if err := step(c); err != nil {
+				return err
+			}
+		}
+		if team.Stage == Done {
+			err = t.disband(c)
+		} else if detail := team.Team.detail(); team.Stage == Parked && team.Park.Reason == ForTasks && team.Park.Detail != detail {
+			err = t.apply(team, parked{Park{Reason: ForTasks, Detail: detail}})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// failTeam decides that a team fails. Its worker stops the members, and then ends it.
+func (t *txn) failTeam(c crew, failure *task.Error) {
+	c.Team.Over, c.Team.Failure = true, failure
+	t.save(c.Record)
+}
+
+func (t *txn) reviewEndings(c crew) error {
+	for _, member := range c.members {
+		if member.Stage != Done || member.Member.Reviewed == member.Task.Turn || c.teamEnding() {
+			continue
+		}
+		member.Member.Reviewed = member.Task.Turn
+		t.save(member)
+		if err := t.reviewEnding(c, member); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// reviewEnding does nothing for a member that has only gone idle.
+func (t *txn) reviewEnding(c crew, member *Record) error {
+	name, failure := member.Task.Name, member.Task.Error
+	news, kind := name+" was canceled, and has left the team.", task.ErrChildFailed
+	switch {
+	case failure != nil:
+		news, kind = fmt.Sprintf("%s failed with %s: %s", name, failure.Kind, text.Clip(failure.Message, causeLength)), failure.Kind
+	case member.Task.State == task.Succeeded && member.Member.Left:
+		news = name + " has shut down."
+	case member.Task.State == task.Succeeded:
+		return nil
+	}
+	line, err := lineage(t, c.Record)
+	if err != nil {
+		return err
+	}
+	if overBudget(t, line) != nil && kind == task.ErrBudget {
+		t.failTeam(c, task.Errorf(kind, "the team's budget, or that of a task above it, is used up; its members' work is kept"))
+		return nil
+	}
+	if !member.Member.Started {
+		t.failTeam(c, task.Errorf(kind, "the team did not start, because its member %s", news))
+		return nil
+	}
+	released, err := t.releaseClaims(c, name)
+	if err != nil {
+		return err
+	}
+	if len(released) > 0 {
+		news += "\nThese items of its are free again: " + text.Clip(strings.Join(released, ", "), causeLength)
+	}
+	if member.Member.Lead {
+		return t.announce(c, nil, news)
+	}
+	return t.announce(c, c.lead(), news)
+}
+
+// startMembers keeps as many members starting as team.max_parallel_members allows.
+func (t *txn) startMembers(c crew) error {
+	if !c.Team.Starting {
+		return nil
+	}
+	room, all := c.Rules.Team.MaxParallelMembers, true
+	for _, member := range c.members {
+		if member.Member.Started {
+			continue
+		}
+		if all, room = false, room-1; room >= 0 && member.Stage == Blocked {
+			if err := t.enqueue(member); err != nil {
+				return err
+			}
+		}
+	}
+	if all {
+		c.Team.Starting = false
+		t.save(c.Record)
+	}
+	return nil
+}
+
+// markStarted notes that a member's workspace is set up and its worker is running.
+func (t *txn) markStarted(r *Record) {
+	if r.isMember() && !r.Member.Started {
+		r.Member.Started = true
+		t.save(r)
+		t.stir(r.Task.ParentID)
+	}
+}
+
+// reviewIdleness tells the lead, once, that the last working member has gone idle,
+// and the team's creator when a lead that is a member has too.
+func (t *txn) reviewIdleness(c crew) error {
+	lead, before := c.lead(), c.Team
+	if c.Team.Quiet = len(c.working(lead)) == 0; c.Team.Quiet && !before.Quiet {
+		if err := t.announceIdle(c, lead); err != nil {
+			return err
+		}
+	}
+	if c.Team.Idle = len(c.working(nil)) == 0; c.Team.Idle && !before.Idle && lead != nil {
+		if err := t.announceIdle(c, nil); err != nil {
+			return err
+		}
+	}
+	if c.Team != before {
+		t.save(c.Record)
+		t.wake(c.Recipient) // Its wait may have nothing left to wait for.
+	}
+	return nil
+}
+
+// announceIdle gives each member's last words, since none sends an ending.
+func (t *txn) announceIdle(c crew, to *Record) error {
+	items, err := loadBoard(t, c.Record)
+	if err != nil {
+		return err
+	}
+	lines := []string{fmt.Sprintf("Every member of %s is idle.", c.Task.Name)}
+	for _, member := range c.members {
+		if member != to && !member.Member.Left {
+			lines = append(lines, fmt.Sprintf("- %s (%s): %s", member.Task.Name, member.Task.State, text.Line(member.Task.Summary, labelLength)))
+		}
+	}
+	if all := items.List(""); len(all) > 0 {
+		lines = append(lines, fmt.Sprintf("Board: %d of %d items completed.", len(items.List(task.ItemCompleted)), len(all)))
+	}
+	next := "Send more work, or end the team, which lands the edits that are left."
+	if c.Team.Sent >= c.Rules.Team.MaxMessages {
+		next = "The team has sent all the mail that it may (team.max_messages). End it."
+	}
+	return t.announce(c, to, strings.Join(append(lines, next), "\n"))
+}
+
+// disband makes ordinary finished tasks of the members of a team that has ended.
+func (t *txn) disband(c crew) error {
+	var names []string
+	for _, member := range c.members {
+		if names = append(names, member.Task.Name); member.Member.Left {
+			continue
+		}
+		if err := t.apply(member, left{}); err != nil {
+			return err
+		}
+	}
+	_, err := t.releaseClaims(c, names...)
+	return err
+}
+
+// dismiss makes a member leave its team, at the end of its turn if it is in one.
+func (t *txn) dismiss(r *Record) error {
+	if !r.isMember() || r.Member.Left {
+		return nil
+	}
+	r.Member.Reviewed = 0
+	t.stir(r.Task.ParentID)
+	return t.apply(r, left{})
+}
+
+// memberTurn fits a task's next turn to its team, or refuses it. Whoever starts the
+// turn, it is the team that hears of its end.
+func (t *txn) memberTurn(r *Record, turn Turn) (Turn, error) {
+	if !r.isMember() {
+		return turn, nil
+	}
+	team, err := load(t, r.Task.ParentID)
+	switch {
+	case err != nil || team.Stage == Done:
+		return turn, err
+	case team.teamEnding():
+		return turn, task.Errorf(task.ErrConflict, "its team, %s, is ending", team.Task.Name)
+	case r.Member.Left:
+		return turn, task.Errorf(task.ErrConflict, "%s has left its team; a message continues it once the team has ended", r.Task.Name)
+	case r.Task.Turn >= team.Rules.Team.MaxMemberTurns:
+		return turn, task.Errorf(task.ErrLimit, "%s has had its %d turns (team.max_member_turns). Do not try again", r.Task.Name, r.Task.Turn)
+	}
+	turn.Recipient = team.Task.ID
+	return turn, nil
+}
+
+// busyTeams returns the teams that will have news for the caller with no help from it.
+func (c *Caller) busyTeams(reader Reader) ([]*Record, error) {
+	filter := Filter{Recipient: c.address(), Kind: task.KindTeam, Unfinished: true, Noticed: true}
+	a := c.Attempt
+	switch {
+	case a == nil:
+	case a.first.Member.Lead:
+		team, err := load(reader, a.first.Task.ParentID)
+		if err != nil || team.Team.Quiet || team.teamEnding() {
+			return nil, err
+		}
+		return []*Record{team}, nil
+	default:
+		// In an earlier turn it may have handed their endings over.
+		filter.Recipient, filter.Parent = "", a.ID()
+	}
+	teams, err := reader.Tasks(filter)
+	return slices.DeleteFunc(teams, func(team *Record) bool { return team.Team.Idle && !team.teamEnding() }), err
+}
+
+// AwaitVerdict is for a team's worker. It returns once the team has to fail, with
+// the cause, or else once its lead has ended it and no member is in a turn.
+func (a *Attempt) AwaitVerdict(ctx context.Context) error {
+	return a.engine.until(ctx, []string{a.ID()}, func(reader Reader) (bool, error) {
+		team, err := load(reader, a.ID())
+		if err != nil || !team.Team.Over {
+			return false, err
+		}
+		if team.Team.Failure != nil {
+			return false, team.Team.Failure
+		}
+		busy, err := exists(reader, Filter{Parent: a.ID(), Unfinished: true})
+		return !busy, err
+	})
+}
+
+// Disperse is for a team's worker. It closes the team to mail and to new turns, and
+// is then StopSteps. A failure is stored, so that it stands after a crash.
+func (a *Attempt) Disperse(failure error) error {
+	if a.CutOff() {
+		return nil
+	}
+	err := a.update(a.ctx, func(t *txn, team *Record) error {
+		if !team.Team.Over {
+			t.failTeam(crew{Record: team}, task.AsError(failure))
+			t.stir(a.ID())
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return a.StopSteps()
+}
