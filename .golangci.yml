@@ -50,7 +50,7 @@ linters:
             - { pkg: github.com/errand/errand/client, desc: imports point inward }
             - { pkg: database/sql, desc: the engine imports no database driver }
         front-ends:
-          files: ["**/client/*.go", "**/internal/{cli,mcp,tools,tui,web}/**", "!$test"]
+          files: ["**/client/*.go", "**/internal/{cli,mcp,tools,tui,view,web}/**", "!$test"]
           deny:
             - { pkg: github.com/errand/errand/internal/engine, desc: a front end reaches the daemon through client }
             - { pkg: github.com/errand/errand/internal/store, desc: a front end reaches the daemon through client }

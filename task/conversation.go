@@ -13,8 +13,6 @@ type ConversationReply struct {
 	Passages []Passage `json:"passages"`
 	// Earlier gives the page before this one. It is absent on the first.
 	Earlier int `json:"earlier,omitempty"`
-	// LogBytes is the length of the task's log, and so the offset to follow it from.
-	LogBytes int64 `json:"log_bytes"`
 }
 
 // PassageKind says who or what made a passage.

@@ -15,7 +15,8 @@ type ListRequest struct {
 	All   bool  `json:"all,omitempty"`
 	State State `json:"state,omitempty"`
 	Kind  Kind  `json:"kind,omitempty"`
-	// TopLevel keeps the tasks that have no parent, and Held those whose edits wait to be landed.
+	// TopLevel keeps the tasks that have no parent, and Held those whose edits wait to be landed,
+	// less the tries of a best of N.
 	TopLevel bool `json:"top_level,omitempty"`
 	Held     bool `json:"held,omitempty"`
 	// Under keeps only that task and what is below it, in any session.
@@ -48,6 +49,8 @@ type GetRequest struct {
 type GetReply struct {
 	Task     Task      `json:"task"`
 	Messages []Message `json:"messages"`
+	// LogBytes is the length of the task's log, and so the offset to follow it from.
+	LogBytes int64 `json:"log_bytes,omitempty"`
 }
 
 // Budget raises a task's budget. A zero field leaves that budget as it is.

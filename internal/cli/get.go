@@ -65,8 +65,8 @@ func (a *app) treeBelow(ctx context.Context, c *client.Client, t task.Task) (row
 		summaries[child.ID] = text.Line(child.Summary, lineLimit)
 	}
 	for _, b := range tree(below) {
-		if b.depth > 0 {
-			b.depth--
+		if b.Depth > 0 {
+			b.Depth--
 			row := treeRow(a.stdout, b, marks[b.State], time.Now())
 			row[0] = "  " + row[0]
 			rows = append(rows, append(row, a.stdout.paint(plain, summaries[b.ID])))

@@ -87,27 +87,6 @@ func (a *app) land(ctx context.Context, c *client.Client, request task.LandReque
 	return nil
 }
 
-// changeWords says what became of a task's edits. It is empty for a task that is not isolated.
-func changeWords(t task.Task) string {
-	c := t.Changes
-	if c == nil {
-		return ""
-	}
-	files := count(len(c.Files), "file")
-	words := map[task.ChangeState]string{
-		task.ChangesNone: "no changes", task.ChangesHeld: files + " held", task.ChangesLanded: files + " landed",
-		task.ChangesConflict: files + " held by a conflict", task.ChangesRejected: files + " held, verify failed",
-		task.ChangesUndone: files + " undone",
-	}[c.State]
-	if c.Branch != "" {
-		words += " on branch " + c.Branch
-	}
-	if c.Verified && c.State != task.ChangesUndone {
-		words += ", verified"
-	}
-	return words
-}
-
 // changeSteps lists the commands that take a task's unlanded edits further.
 func changeSteps(t task.Task) []nextStep {
 	if !landable(t) || !t.State.Ended() || len(t.Changes.Files) == 0 {

@@ -70,7 +70,7 @@ func (a *app) printTasks(tasks []task.Task) {
 			title += " " + out.paint(faint, "("+status+")")
 		}
 		rows = append(rows, []styled{
-			out.paint(bold, b.label()), out.paint(stateStyles[b.State], stateWords(b.Task)),
+			out.paint(bold, label(b)), out.paint(stateStyles[b.State], stateWords(b.Task)),
 			out.paint(plain, elapsed(b.Task, now)), out.paint(plain, tokens(b.Usage)), out.paint(plain, cost(b.Usage)), title,
 		})
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 
+	"github.com/errand/errand/internal/view"
 	"github.com/errand/errand/task"
 )
 
@@ -81,9 +82,9 @@ func liveLines(to *stream, tasks []task.Task, room, frame int, now time.Time) []
 	return lines
 }
 
-func treeRow(to *stream, b branch, mark string, now time.Time) []styled {
+func treeRow(to *stream, b view.Branch, mark string, now time.Time) []styled {
 	return []styled{
-		to.paint(stateStyles[b.State], mark) + " " + to.paint(bold, b.label()),
+		to.paint(stateStyles[b.State], mark) + " " + to.paint(bold, label(b)),
 		to.paint(faint, elapsed(b.Task, now)), to.paint(faint, spending(b.Usage)), to.paint(plain, cmp.Or(doing(b.Task), stateWords(b.Task))),
 	}
 }

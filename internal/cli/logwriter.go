@@ -10,14 +10,8 @@ import (
 	"github.com/errand/errand/internal/text"
 )
 
-// A colour code, or the "erase to the end of the line" that goes with one; and the start of either.
-var (
-	colourCode      = regexp.MustCompile(`\x1b\[[0-9;:]{0,60}[mK]`)
-	colourCodeStart = regexp.MustCompile(`^\x1b(\[[0-9;:]{0,60})?$`)
-)
-
-// readable is a command's output as a terminal may show it.
-func readable(output string) string { return text.Safe(colourCode.ReplaceAllString(output, "")) }
+// colourCodeStart matches the start of what text.Readable removes.
+var colourCodeStart = regexp.MustCompile(`^\x1b(\[[0-9;:]{0,60})?$`)
 
 // logWriter turns a log that arrives in arbitrary chunks into pieces that never
 // split a character, a CRLF or a colour code.
@@ -29,7 +23,7 @@ type logWriter struct {
 // readableLog writes a log to w as a terminal may show it.
 func readableLog(w io.Writer) *logWriter {
 	return &logWriter{emit: func(piece string) error {
-		_, err := io.WriteString(w, readable(piece))
+		_, err := io.WriteString(w, text.Readable(piece))
 		return err
 	}}
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/errand/errand/client"
+	"github.com/errand/errand/internal/text"
 	"github.com/errand/errand/task"
 )
 
@@ -48,7 +49,7 @@ func (a *app) warnOf(t task.Task, shown []string) {
 // printOutput prints what a task has to show: its output and structured result, or its question.
 func (a *app) printOutput(t task.Task) {
 	if t.Kind.RunsCommand() {
-		a.stdout.paragraph(readable(t.Output))
+		a.stdout.paragraph(text.Readable(t.Output))
 	} else {
 		a.stdout.paragraph(t.Output)
 	}

@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"cmp"
-	"slices"
 	"strings"
 
 	"github.com/errand/errand/internal/text"
@@ -20,55 +18,25 @@ var stateStyles = map[task.State]style{
 
 // The command line words a task as the views do.
 var (
-	stateWords = view.StateWords
-	doing      = view.Doing
-	elapsed    = view.Elapsed
-	duration   = view.Duration
-	tokens     = view.Tokens
-	cost       = view.Cost
-	spending   = view.Spending
-	count      = view.Count
-	joined     = view.Joined
-	shellWords = text.ShellWords
+	stateWords  = view.StateWords
+	doing       = view.Doing
+	elapsed     = view.Elapsed
+	duration    = view.Duration
+	tokens      = view.Tokens
+	cost        = view.Cost
+	spending    = view.Spending
+	count       = view.Count
+	tree        = view.Tree
+	oldestFirst = view.OldestFirst
+	changeWords = view.Edits
+	shellWords  = text.ShellWords
+	joined      = view.Joined
 )
 
-// branch is a task at its depth in a tree.
-type branch struct {
-	task.Task
-	depth int
-}
-
-func (b branch) label() string {
-	if b.depth == 0 {
+// label is a task's name at its depth in a tree.
+func label(b view.Branch) string {
+	if b.Depth == 0 {
 		return b.Name
 	}
-	return strings.Repeat("  ", b.depth-1) + "└ " + b.Name
-}
-
-// tree puts each task's children below it, oldest first. The other tasks keep their order.
-func tree(tasks []task.Task) []branch {
-	present, children := map[string]bool{}, map[string][]task.Task{}
-	for _, t := range tasks {
-		present[t.ID] = true
-		children[t.ParentID] = append(children[t.ParentID], t)
-	}
-	var branches []branch
-	var grow func(task.Task, int)
-	grow = func(t task.Task, depth int) {
-		branches = append(branches, branch{t, depth})
-		slices.SortStableFunc(children[t.ID], oldestFirst)
-		for _, child := range children[t.ID] {
-			grow(child, depth+1)
-		}
-	}
-	for _, t := range tasks {
-		if !present[t.ParentID] {
-			grow(t, 0)
-		}
-	}
-	return branches
-}
-
-func oldestFirst(a, b task.Task) int {
-	return cmp.Or(a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.ID, b.ID))
+	return strings.Repeat("  ", b.Depth-1) + "└ " + b.Name
 }

@@ -44,6 +44,8 @@ type Settings struct {
 	Hooks     map[string]*Hook
 	API       API
 	Telemetry Telemetry
+	// Panes opens a tmux or cmux pane for each agent.
+	Panes bool
 
 	// DisabledSkills, DisabledTools and DisabledProviders come from oh-my-opencode.
 	DisabledSkills, DisabledTools, DisabledProviders []string

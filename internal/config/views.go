@@ -2,6 +2,9 @@ package config
 
 import "errors"
 
+// PanesVariable overrides the setting panes for the tasks that get it in their environment.
+const PanesVariable = "ERRAND_PANES"
+
 // Telemetry is the [telemetry] table.
 type Telemetry struct {
 	// TracesURL takes spans as OTLP over HTTP. Empty turns traces off.
@@ -11,6 +14,7 @@ type Telemetry struct {
 func viewSettings() []setting {
 	return []setting{
 		field("telemetry.traces_url", usersOwn(tracesURL), func(s *Settings, _ entry) *string { return &s.Telemetry.TracesURL }, always),
+		field("panes", boolean, func(s *Settings, _ entry) *bool { return &s.Panes }, never),
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/errand/errand/internal/config"
 	"github.com/errand/errand/internal/engine"
 	"github.com/errand/errand/internal/launch"
+	"github.com/errand/errand/internal/pane"
 	"github.com/errand/errand/internal/telemetry"
 )
 
@@ -34,7 +35,8 @@ func (d *daemon) observers() []engine.Observer {
 		return ""
 	}, d.log, launch.Version())
 	d.undo = append(d.undo, tracer.Close)
-	return []engine.Observer{tracer.Around}
+	panes := &pane.Opener{Home: d.home, Settings: settings, Env: d.env, Log: d.log}
+	return []engine.Observer{tracer.Around, panes.Around}
 }
 
 func (d *daemon) startMeter(ctx context.Context, running *engine.Engine) (*telemetry.Meter, error) {

@@ -154,6 +154,7 @@ func (t *txn) create(parent *Record, session string, planned *plan.Plan, turn Tu
 	r.Project, r.Outline = planned.Project, planned.Outline()
 	if parent != nil {
 		r.Project, r.Trees = parent.Project, slices.Clip(parent.Trees)
+		r.Contender = parent.Outline.Mode == string(plan.BestOf)
 	}
 	if r.Rules.Isolated {
 		r.Trees = append(r.Trees, id)

@@ -15,20 +15,16 @@ func (c *Caller) Conversation(ctx context.Context, req task.ConversationRequest)
 		return task.ConversationReply{}, task.Errorf(task.ErrInvalid, "before cannot be negative")
 	}
 	var entries []Entry
-	var logBytes int64
 	err := c.engine.store.View(ctx, func(reader Reader) error {
 		r, err := c.find(reader, req.Task)
 		if err != nil {
 			return err
 		}
-		logBytes = c.engine.logs.Size(r.Task.ID)
 		entries, err = reader.Transcript(r.Task.ID, true)
 		return err
 	})
 	if err != nil {
 		return task.ConversationReply{}, err
 	}
-	reply, err := c.engine.page(entries, req.Before)
-	reply.LogBytes = logBytes
-	return reply, err
+	return c.engine.page(entries, req.Before)
 }

@@ -103,6 +103,7 @@ func (c *Caller) Get(ctx context.Context, req task.GetRequest) (task.GetReply, e
 		if reply.Task, err = c.engine.view(reader, r, cmp.Or(req.Turn, r.Task.Turn)); err != nil {
 			return err
 		}
+		reply.LogBytes = c.engine.logs.Size(r.Task.ID)
 		filter := MessageFilter{TaskID: r.Task.ID, Last: recentMessages}
 		if req.AllMessages {
 			filter.Last = 0

@@ -58,6 +58,8 @@ type Record struct {
 	// Project is that of the top-level task, so that no worktree counts as one.
 	Project string       `json:"project,omitempty"`
 	Outline task.Outline `json:"outline,omitzero"`
+	// Contender is true for a try of a best of N, whose group decides what becomes of its edits.
+	Contender bool `json:"contender,omitempty"`
 	// Depth counts the workers above the task, and itself. Groups and teams add none.
 	Depth int    `json:"depth"`
 	Key   string `json:"key,omitempty"`

@@ -57,7 +57,8 @@ type Filter struct {
 	State      task.State
 	Kind       task.Kind
 	Unfinished bool
-	// TopLevel keeps the tasks that have no parent, and Held those whose edits wait to be landed.
+	// TopLevel keeps the tasks that have no parent, and Held those whose edits wait to be landed
+	// and are no Contender.
 	TopLevel, Held bool
 	// Noticed leaves out the tasks whose wake is silent.
 	Noticed bool

@@ -21,6 +21,8 @@ func (p *Plan) mode() string {
 		return "command"
 	case p.Kind != task.KindGroup:
 		return string(p.Kind)
+	case p.Shape == BestOf:
+		return "best_of"
 	case p.Shape == InOrder:
 		return "chain"
 	case slices.ContainsFunc(p.Steps, func(step Plan) bool { return len(step.Spec.Needs) > 0 }):

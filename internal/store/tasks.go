@@ -113,7 +113,7 @@ func (t *tx) changingColumns(r *engine.Record) []any {
 		endedAt = r.Task.FinishedAt.UnixMicro()
 	}
 	noticed := r.Rules.Wake != task.WakeSilent && !r.Forgotten
-	held := r.Task.Changes != nil && r.Task.Changes.State.Waits()
+	held := r.Task.Changes != nil && r.Task.Changes.State.Waits() && !r.Contender
 	return []any{string(r.Task.State), string(r.Stage), r.Recipient, noticed, held, r.Rank, r.Rules.Slots, endedAt, t.document(r), r.Task.ID}
 }
 

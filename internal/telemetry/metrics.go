@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"log/slog"
+	"math"
 	"strings"
 	"sync"
 	"time"
@@ -123,7 +124,7 @@ func (m *Meter) Write(ctx context.Context, caller *engine.Caller, w io.Writer) e
 			stored.GetOrCreateFloatCounter(series(name, append(labels, "model", row.Model, "agent", row.Agent)...)).Add(value)
 		}
 		add("errand_model_calls_total", float64(row.Steps))
-		add("errand_known_cost_usd_total", row.KnownCostUSD)
+		add("errand_known_cost_usd_total", math.Round(row.KnownCostUSD*1e8)/1e8) // A sum's last digit must not make a counter fall.
 		for kind, tokens := range map[string]int64{
 			"input": row.InputTokens, "output": row.OutputTokens, "cache_read": row.CacheReadTokens, "cache_write": row.CacheWriteTokens,
 		} {

@@ -4,6 +4,7 @@ package text
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -79,6 +80,12 @@ func Safe(s string) string {
 	}
 	return safe.String()
 }
+
+// colourCode matches a colour code, or the "erase to the end of the line" that goes with one.
+var colourCode = regexp.MustCompile(`\x1b\[[0-9;:]{0,60}[mK]`)
+
+// Readable is Safe for a command's output, whose colours it drops.
+func Readable(output string) string { return Safe(colourCode.ReplaceAllString(output, "")) }
 
 // maxChoices bounds the list in a refusal, which a model may have to read.
 const maxChoices = 40

@@ -1,0 +1,161 @@
+//go:build programs
+
+package e2e
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/errand/errand/client"
+	"github.com/errand/errand/internal/engine"
+	"github.com/errand/errand/internal/scripted"
+	"github.com/errand/errand/internal/store"
+	"github.com/errand/errand/task"
+)
+
+// pictures names a folder in which TestSmokePage saves every view. The model then takes its time.
+var pictures = os.Getenv("PICTURES")
+
+func TestSmokePage(t *testing.T) {
+	w := newMorning(t)
+	browser, err := exec.LookPath("chromium")
+	check(t, err)
+	script, err := filepath.Abs("testdata/page.cjs")
+	check(t, err)
+	cmd := w.program("node", script, browser, w.ui().link, pictures)
+	cmd.Env = append(cmd.Env, "NODE_PATH="+filepath.Join(os.Getenv("PROGRAMS"), "node_modules"))
+	w.finish(cmd).ok()
+	contains(t, "the landed file", w.read("auth/session.go"), "clock.Now().Before(s.expires)")
+}
+
+const (
+	morningPrices = `[models."acme/large"]
+input_usd_per_mtok = 3
+output_usd_per_mtok = 15
+[models."acme/small"]
+input_usd_per_mtok = 0.8
+output_usd_per_mtok = 4
+`
+	sessionSource = `package auth
+
+import "time"
+
+// Session is a signed-in user.
+type Session struct {
+	user    string
+	expires time.Time
+}
+
+// Valid reports whether the session may still be used.
+func (s Session) Valid() bool {
+	return time.Now().Before(s.expires)
+}
+`
+	loginReport = "`TestLogin` failed whenever the second changed between signing in and checking the session.\n\n" +
+		"## What changed\n\n- `Session.Valid` reads the time from a **clock** that a test can stop.\n- The test no longer sleeps.\n\n" +
+		"| Runs | Failures before | After |\n|---|--:|--:|\n| 500 | 11 | 0 |\n\n```sh\ngo test -count 500 -run TestLogin ./auth\n```"
+)
+
+// morningRoles maps the start of a prompt to what the model does for it.
+func morningRoles() map[string][]scripted.Step {
+	say, call := scripted.Say, scripted.Call
+	read, grep := call("read", args{"path": "auth/session.go"}), call("grep", args{"pattern": "time.Now"})
+	return map[string][]scripted.Step{
+		"Fix the flaky": {
+			scripted.Together(say("I will look for anything that depends on the time."), grep), read,
+			call("edit", args{"path": "auth/session.go", "old": "time.Now().Before", "new": "clock.Now().Before"}),
+			call("write", args{"path": "auth/clock.go", "content": "package auth\n\nimport \"time\"\n\n// clock is replaced in tests.\nvar clock = struct{ Now func() time.Time }{time.Now}\n"}),
+			call("report_result", args{"result": args{"runs": 500, "failures": 0}, "artifacts": []args{{"name": "clock.go", "path": "auth/clock.go"}}}),
+			say(loginReport),
+		},
+		"Migrate billing": {
+			read, call("ask_parent", args{"question": "The v2 API renames `invoice_id` to `id`, and two webhooks still send the old name. **Accept both**, or migrate the webhooks too?"}),
+			say("Both names work."),
+		},
+		"Upgrade the":   {call("bash", args{"command": "echo 'pgx v5.13.0' >> deps.txt"}), say("Upgraded.")},
+		"Review the":    {grep, read, say("No faults found.")},
+		"Collect the":   {grep, say("Fourteen changes.")},
+		"Write the":     {read, call("report_progress", args{"current": 9, "total": 14, "label": "entries"}), scripted.Hold("for ever")},
+		"Fix the typos": {call("edit", args{"path": "README.md", "old": "A project", "new": "Storefront"}), say("Fixed three typos.")},
+	}
+}
+
+func respondInTheMorning(ctx context.Context, request scripted.Request) scripted.Step {
+	request.Messages = slices.Clone(request.Messages)
+	first := &request.Messages[0]
+	for prompt, steps := range morningRoles() {
+		if strings.HasPrefix(first.Text, prompt) {
+			first.Text += "\n" + scripted.Script(steps...)
+		}
+	}
+	if pictures != "" {
+		select {
+		case <-time.After(time.Duration(2+len(first.Text)%3) * time.Second):
+		case <-ctx.Done():
+		}
+	}
+	step := scripted.Follow(request)
+	step.Usage = &scripted.Usage{Input: 9000*len(request.Messages) + 20*len(first.Text), Output: 1400}
+	return step
+}
+
+// newMorning is what somebody finds who left agents at work overnight.
+func newMorning(t *testing.T) *world {
+	w := newWorld(t, setup{git: true, settings: morningPrices, model: scripted.Options{Respond: respondInTheMorning}, patience: 5 * time.Minute})
+	storefront := filepath.Join(filepath.Dir(w.project), "storefront")
+	check(t, os.Rename(w.project, storefront))
+	w.project = storefront
+	w.client = client.New(w.daemon().Socket, client.Options{Dir: w.project, Env: w.env, Start: w.startDaemon})
+	w.write("auth/session.go", sessionSource)
+	bookEarlierDays(w)
+	for _, spec := range []task.Spec{
+		{Name: "typos", Prompt: "Fix the typos in the README", Model: "acme/small", Isolated: new(true)},
+		{Name: "nightly", Description: "Run the nightly import", Command: "printf 'reading orders.csv\\nline 4012: missing currency\\n'; exit 1"},
+		{Name: "billing", Prompt: "Migrate billing to the v2 API"},
+		{Name: "driver", Prompt: "Upgrade the database driver", Access: task.AccessAsk},
+		{Name: "flaky-login", Prompt: "Fix the flaky login test", Land: task.LandManual, Verify: "true"},
+		{Name: "release", Description: "Prepare release 2.4", Access: task.AccessRead, Tasks: []task.Spec{
+			{ID: "changes", Prompt: "Collect the merged changes", Agent: "explorer", Model: "acme/small"},
+			{ID: "review", Prompt: "Review the auth package", Agent: "reviewer"},
+			{ID: "notes", Name: "notes", Prompt: "Write the release notes", Needs: []string{"changes"}},
+			{ID: "tag", Description: "Tag and publish", Command: "true", Needs: []string{"notes", "review"}},
+		}},
+	} {
+		w.start(spec)
+	}
+	w.wait("typos", "nightly", "flaky-login")
+	w.awaitState("billing", task.AwaitingInput)
+	w.awaitState("driver", task.AwaitingInput)
+	w.await("notes", func(row task.Task) bool { return row.Progress != nil })
+	return w
+}
+
+// bookEarlierDays gives the chart a past. The daemon has not started yet.
+func bookEarlierDays(w *world) {
+	stored, err := store.Open(w.ctx, filepath.Join(w.home, "errand.db"))
+	check(w.t, err)
+	check(w.t, stored.Update(w.ctx, func(tx engine.Tx) error {
+		for ago := 1; ago < 30; ago++ {
+			for i, model := range []string{"acme/large", "acme/small", "local/coder"} {
+				calls := (ago*ago*7 + i*11) % 23 * (3 - i)
+				spent := task.Spending{
+					Day: time.Now().AddDate(0, 0, -ago).Format(time.DateOnly), Model: model,
+					Agent: []string{"worker", "explorer", "reviewer"}[(ago+i)%3], Project: []string{w.project, "/src/billing"}[ago%3/2],
+					Usage: task.Usage{Steps: calls, InputTokens: int64(calls) * 9000, CacheReadTokens: int64(calls) * 21000},
+				}
+				if i < 2 {
+					spent.CostUSD = new(float64(calls) * 0.04 / float64(1+i))
+				}
+				tx.Book(spent)
+			}
+		}
+		return nil
+	}))
+	check(w.t, stored.Close())
+}

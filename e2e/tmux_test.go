@@ -1,0 +1,168 @@
+//go:build programs
+
+package e2e
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/errand/errand/internal/scripted"
+	"github.com/errand/errand/task"
+)
+
+// terminal is a tmux server of one world's own, with one window.
+type terminal struct {
+	w      *world
+	socket string
+}
+
+func (w *world) tmux(columns, rows string, command ...string) terminal {
+	w.t.Helper()
+	dir, err := os.MkdirTemp("", "tmux") //nolint:usetesting // A test's own folder can be too deep for a socket.
+	check(w.t, err)
+	term := terminal{w, filepath.Join(dir, "socket")}
+	w.t.Cleanup(func() {
+		_ = exec.Command("tmux", "-S", term.socket, "kill-server").Run() // It ends by itself with its last pane.
+		check(w.t, os.RemoveAll(dir))
+	})
+	term.run(append([]string{"-f", os.DevNull, "new-session", "-d", "-x", columns, "-y", rows, "-e", "LANG=C.UTF-8"}, command...)...)
+	return term
+}
+
+func (term terminal) run(words ...string) string {
+	term.w.t.Helper()
+	return term.w.finish(term.w.program("tmux", append([]string{"-u", "-S", term.socket}, words...)...)).ok().stdout
+}
+
+func (term terminal) press(keys ...string) {
+	term.w.t.Helper()
+	term.run(append([]string{"send-keys"}, keys...)...)
+}
+
+// until polls, since tmux does not tell when a screen has changed.
+func (term terminal) until(holds func(output string) bool, words ...string) string {
+	term.w.t.Helper()
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(30 * time.Millisecond) {
+		if output := term.run(words...); holds(output) {
+			return output
+		} else if time.Now().After(deadline) {
+			term.w.t.Fatalf("tmux %v still prints:\n%s", words, output)
+		}
+	}
+}
+
+func hasAll(wanted ...string) func(string) bool {
+	return func(output string) bool {
+		return !slices.ContainsFunc(wanted, func(want string) bool { return !strings.Contains(output, want) })
+	}
+}
+
+// shows waits for the first pane to show all of those texts.
+func (term terminal) shows(wanted ...string) string {
+	term.w.t.Helper()
+	return term.until(hasAll(wanted...), "capture-pane", "-p", "-t", "%0")
+}
+
+// paneOf waits for a task's pane, and returns its id.
+func (term terminal) paneOf(name string) string {
+	term.w.t.Helper()
+	_, rest, _ := strings.Cut(term.until(hasAll("<"+name+">"), "list-panes", "-a", "-F", "<#{pane_title}>#{pane_id} "), "<"+name+">")
+	return strings.Fields(rest)[0]
+}
+
+func TestSmokeTop(t *testing.T) {
+	w := newWorld(t, setup{git: true})
+	term := w.tmux("80", "24", binary, "top")
+	term.shows("No tasks yet")
+
+	w.start(heldWriter("writer"))
+	w.awaitState("writer", task.Succeeded)
+	term.shows("Needs you", "writer", "held", "l land")
+	term.press("d")
+	term.shows("greeting.txt", "+hello there")
+	term.press("l", "y")
+	term.shows("1 file landed", "u undo")
+	equal(t, "the landed file", w.read("greeting.txt"), "hello there\n")
+	term.press("u", "y")
+	term.shows("1 file undone")
+	term.press("Left")
+
+	w.killDaemon()
+	term.shows("The daemon is not running")
+	w.start(asker("asker", "Which colour?"))
+	term.shows("1 for you", "asker", "asks", "Which colour?")
+	term.press("g", "Enter")
+	term.shows("▸ ask_parent Which colour?", "a answer")
+	term.press("a", "deep blue", "Enter")
+	term.shows("succeeded", `You said {"answer":"deep blue"}`)
+	term.press("Enter")
+	term.shows(`│ {"answer":"deep blue"}`)
+	term.press("m", "thank you", "Enter")
+	term.shows("Done. thank you", "r retry")
+	term.press("r", "y")
+	term.shows("a answer")
+	term.press("c", "y")
+	term.shows("canceled", "r retry")
+	term.press("Left")
+
+	term.run("resize-window", "-x", "130", "-y", "10")
+	term.shows("PROJECT", "q quit")
+	term.run("resize-window", "-x", "3", "-y", "2")
+	term.run("resize-window", "-x", "80", "-y", "24")
+	careful := agent("careful", scripted.Call("bash", args{"command": "touch approved"}), scripted.Say("Done."))
+	careful.Access = task.AccessAsk
+	w.start(careful)
+	term.shows("1 for you", "careful")
+	term.press("g", "y")
+	term.shows("touch approved", "Approve careful?")
+	term.press("y")
+	w.awaitState("careful", task.Succeeded)
+	w.read("approved")
+}
+
+func TestRealTopUnderAFlood(t *testing.T) {
+	w := newWorld(t, setup{git: true})
+	w.run(flood(5000))
+	term := w.tmux("80", "24", binary, "top", "flood")
+	term.shows("flood", `\x1b]2;taken\x07`, "the end")
+	term.press("d")
+	term.shows("files 1–100 of 5000", "more bytes]")
+	term.press("]")
+	term.shows("files 101–200 of 5000")
+	equal(t, "whether the output set the title", strings.Contains(term.run("display", "-p", "#{pane_title}"), "taken"), false)
+}
+
+func TestSmokePanes(t *testing.T) {
+	w := newWorld(t, setup{})
+	held := func(name string) task.Spec {
+		return agent(name, scripted.Call("glob", args{"pattern": "*." + name}), scripted.Hold("end"), scripted.Say("Done."))
+	}
+	w.write("plan.json", toJSON(task.Spec{Name: "plan", Tasks: []task.Spec{held("closed"), held("stopped"), asker("asker", "Which colour?")}}))
+	w.errand("daemon", "start").ok()
+	term := w.tmux("160", "48", "/bin/sh")
+	term.press("errand run -b --panes -f plan.json", "Enter")
+
+	closed, stopped, asks := term.paneOf("closed"), term.paneOf("stopped"), term.paneOf("asker")
+	term.until(func(sizes string) bool { return strings.Count(sizes, "79\n")+strings.Count(sizes, "80\n") == 4 }, "list-panes", "-F", "#{pane_width}")
+	term.until(hasAll("> glob *.stopped"), "capture-pane", "-p", "-t", stopped)
+	term.run("kill-pane", "-t", closed)
+	term.press("-t", stopped, "C-c")
+	w.awaitState("stopped", task.Canceled)
+	term.until(hasAll("Your answer:"), "capture-pane", "-p", "-t", asks)
+	term.press("-t", asks, "blue", "Enter")
+	contains(t, "the output", w.get(w.awaitState("asker", task.Succeeded).ID).Output, "blue")
+	term.until(func(panes string) bool { return panes == "%0\n" }, "list-panes", "-F", "#{pane_id}")
+	wantState(t, w.get("closed"), task.Running)
+
+	w.configure(setup{settings: "panes = true"})
+	w.write("plan.json", toJSON(held("by-setting")))
+	term.press("errand run -b -f plan.json", "Enter")
+	term.paneOf("by-setting")
+	w.model.Release("end")
+	w.awaitState("closed", task.Succeeded)
+}

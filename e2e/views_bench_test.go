@@ -1,0 +1,58 @@
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/errand/errand/internal/scripted"
+	"github.com/errand/errand/internal/view"
+	"github.com/errand/errand/task"
+)
+
+// BenchmarkFirstScreen times the first screen of two daemons that take turns. Each
+// has one open question, and 100 or 10,000 finished agents. It reports ratios of medians:
+//
+//	page-10000/100  for the overview of errand ui, rendered and fetched
+//	top-10000/100   for what errand top reads before it draws
+func BenchmarkFirstScreen(b *testing.B) {
+	type history struct {
+		*site
+		page, top []time.Duration
+	}
+	stored := func(tasks int) *history {
+		w := newWorld(b, setup{patience: time.Hour, model: scripted.Options{Record: 1}})
+		w.run(asker("asker", "Which?"))
+		var starting errgroup.Group
+		starting.SetLimit(16)
+		for i := range tasks {
+			starting.Go(func() error {
+				started, err := w.client.Delegate(w.ctx, task.Spec{Prompt: fmt.Sprint("Task ", i), Access: task.AccessRead})
+				if err == nil {
+					_, err = w.client.Wait(w.ctx, task.WaitRequest{Tasks: []string{started.Task.ID}})
+				}
+				return err
+			})
+		}
+		check(b, starting.Wait())
+		return &history{site: w.ui()}
+	}
+	few, many := stored(100), stored(10_000)
+	for b.Loop() {
+		for _, h := range []*history{few, many} {
+			began := time.Now()
+			page := h.get("/")
+			h.page, began = append(h.page, time.Since(began)), time.Now()
+			board, err := view.Source{Reader: h.w.client.WithSession("viewer")}.Board(h.w.ctx)
+			h.top = append(h.top, time.Since(began))
+			check(b, err)
+			equal(b, "whether both show the question", len(board.Inbox) == 1 && strings.Contains(page, "Which?"), true)
+		}
+	}
+	b.ReportMetric(median(many.page), "ns/op")
+	b.ReportMetric(median(many.page)/median(few.page), "page-10000/100")
+	b.ReportMetric(median(many.top)/median(few.top), "top-10000/100")
+}
