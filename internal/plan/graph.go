@@ -6,12 +6,14 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/errand/errand/internal/text"
 )
 
 // stepID has no dot, which in a placeholder starts a field.
-var stepID = regexp.MustCompile(`^[\pL\pN_][\pL\pN_/-]{0,63}$`)
+// It is compiled at first use: that takes 2 MB, which every start would pay.
+var stepID = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN_][\pL\pN_/-]{0,63}$`) })
 
 // link notes what each of a group's steps waits for.
 func link(shape Shape, steps []*source) error {
@@ -45,7 +47,7 @@ func link(shape Shape, steps []*source) error {
 
 func checkStep(shape Shape, step *source, byID map[string]*source) error {
 	switch spec := step.spec; {
-	case spec.ID != "" && !stepID.MatchString(spec.ID):
+	case spec.ID != "" && !stepID().MatchString(spec.ID):
 		return within("id", invalid("an id has up to 64 letters, digits, _, - and /, and %q does not fit", text.Clip(spec.ID, 80)))
 	case byID[spec.ID] != nil:
 		return within("id", invalid("the id %q is repeated; each step of a group needs its own", spec.ID))
