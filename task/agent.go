@@ -16,6 +16,8 @@ type Agent struct {
 	Model       string   `json:"model,omitempty"`
 	// Access is the most that the definition allows, if it sets a limit.
 	Access Access `json:"access,omitempty"`
+	// Remote is true for an agent that runs elsewhere, and sees only its prompt.
+	Remote bool `json:"remote,omitempty"`
 	// Shadows lists the sources of same-named agents that this one hides.
 	Shadows []string `json:"shadows,omitempty"`
 	// NotHonoured lists the file's fields that Errand does not act on.

@@ -23,6 +23,7 @@ const (
 	ErrVerifyFailed     ErrorKind = "verify_failed"
 	ErrChildFailed      ErrorKind = "child_failed"
 	ErrDependencyFailed ErrorKind = "dependency_failed"
+	ErrRemoteFailed     ErrorKind = "remote_failed"
 	ErrOther            ErrorKind = "error"
 )
 

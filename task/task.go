@@ -17,14 +17,20 @@ const (
 	KindCommand Kind = "background_tool"
 	KindGroup   Kind = "group"
 	KindMonitor Kind = "monitor"
+	KindRemote  Kind = "external_agent"
 	KindTeam    Kind = "team"
 )
 
 // Kinds lists every kind.
-func Kinds() []Kind { return []Kind{KindAgent, KindCommand, KindGroup, KindMonitor, KindTeam} }
+func Kinds() []Kind {
+	return []Kind{KindAgent, KindCommand, KindGroup, KindMonitor, KindRemote, KindTeam}
+}
 
 // Composite reports whether a task of this kind is made of other tasks, and only waits for them.
 func (k Kind) Composite() bool { return k == KindGroup || k == KindTeam }
+
+// Converses reports whether a task of this kind reads messages, and goes on from one.
+func (k Kind) Converses() bool { return k == KindAgent || k == KindRemote }
 
 // RunsCommand reports whether a task of this kind has a command's output.
 func (k Kind) RunsCommand() bool { return k == KindCommand || k == KindMonitor }

@@ -72,7 +72,7 @@ func (st stack) keys() []string {
 // agentStack caches the user's files apart from each project's, so that a new
 // directory does not read them again.
 func (c *Catalog) agentStack(s *config.Settings, env config.Env, dir, scope string) stack {
-	var st stack
+	st := stack{settingsRemotes(s, scope)}
 	for _, p := range c.places(s, env, dir, scope) {
 		st = append(st, c.agents.Get(p, p.readAgents))
 	}
@@ -92,15 +92,20 @@ func (c *Catalog) skillStack(s *config.Settings, env config.Env, dir, scope stri
 func settingsAgents(s *config.Settings, scope string) *shelf {
 	defined := newShelf()
 	for name, p := range s.Agents {
-		d := &definition{name: name, source: p.Source, scope: config.ScopeUser, fromSettings: true}
-		if rel, err := filepath.Rel(s.Project, p.Source); err == nil && filepath.IsLocal(rel) {
-			d.scope = config.ScopeProject
-		}
+		d := &definition{name: name, source: p.Source, scope: scopeOf(s, p.Source), fromSettings: true}
 		if p.Prompt != "" && (scope == config.ScopeAll || scope == d.scope) {
 			defined.add(d)
 		}
 	}
 	return defined
+}
+
+// scopeOf says whose a settings file is.
+func scopeOf(s *config.Settings, path string) string {
+	if rel, err := filepath.Rel(s.Project, path); err == nil && filepath.IsLocal(rel) {
+		return config.ScopeProject
+	}
+	return config.ScopeUser
 }
 
 // override returns what the settings say of an agent, which may be nothing.
@@ -123,7 +128,10 @@ func unusable(s *config.Settings, d *definition) error {
 // agent returns the definition that runs under a name, then those that it shadows.
 func (st stack) agent(s *config.Settings, name string) ([]*definition, error) {
 	if found := st.find(name); len(found) > 0 {
-		return found, unusable(s, found[0])
+		return found, cmp.Or(unusable(s, found[0]), checkRemote(found))
+	}
+	if err := s.RequireTrust("remote_agents." + name); err != nil {
+		return nil, err
 	}
 	names := slices.DeleteFunc(st.keys(), func(key string) bool { return unusable(s, st.find(key)[0]) != nil })
 	return nil, task.Errorf(task.ErrInvalid, "%s", text.Unknown("agent", name, names))

@@ -27,6 +27,9 @@ type definition struct {
 	isolated, disabled bool
 	notHonoured        []string
 
+	// remote is set for an agent that runs elsewhere, and remoteFile if an agent file says so.
+	remote     *Remote
+	remoteFile bool
 	// problem is set if the file is broken. It then has a name and must not run.
 	problem *task.Problem
 }

@@ -134,7 +134,7 @@ func readKind(_ *definition, value any) error {
 	case "local":
 		return nil
 	case "remote":
-		return errors.New("an agent file cannot describe a remote agent")
+		return errors.New("a remote agent is a Markdown file with `kind: remote` and an agent_card_url, or a [remote_agents] table")
 	}
 	return errNotHonoured
 }

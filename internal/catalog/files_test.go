@@ -76,7 +76,7 @@ func TestBrokenFileIsReportedAndNothingRunsUnderItsName(t *testing.T) {
 		{file("keeper", "description: Keeps.", "  tools:Read"), "start of the line", 4},
 		{file("keeper", "access: raed"), `did you mean "read"`, 3},
 		{file("keeper", "maxTurns: many"), "must be a number", 3},
-		{file("keeper", "kind: remote"), "remote agent", 3},
+		{file("keeper", "kind: remote"), "needs either agent_card_url", 3},
 		{file("keeper", "permission: &a {bash: *a}"), "quotes", 3},
 		{file("keeper", "tools: "+strings.Repeat("[", 30_000)), "too long", 3},
 		{file("keeper", "description: "+strings.Repeat("long ", 20_000)), "64 KiB", 1},

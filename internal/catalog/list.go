@@ -45,7 +45,7 @@ func describe(found []*definition, o *config.Profile) task.Agent {
 		rules.Tools = slices.DeleteFunc(slices.Clone(o.Tools), func(name string) bool { return !slices.ContainsFunc(parseTool(name).tools, own.Allows) })
 	}
 	agent := task.Agent{
-		Name: d.name, Description: cmp.Or(o.Description, d.description), Source: d.source, Scope: d.scope,
+		Name: d.name, Description: cmp.Or(o.Description, d.description), Source: d.source, Scope: d.scope, Remote: d.remote != nil,
 		Tools: slices.Clone(rules.Tools), DeniedTools: slices.Concat(d.DeniedTools, o.DeniedTools), Access: rules.Access,
 		NotHonoured: slices.Concat(d.notHonoured, unhonouredTools(d.ToolRules), o.NotHonoured, unhonouredTools(o.ToolRules)),
 	}

@@ -38,6 +38,8 @@ type Assignment struct {
 	Access task.Access
 	// Isolated is set when the definition asks for a worktree.
 	Isolated bool
+	// Remote is set for an agent that runs elsewhere. It then has no models.
+	Remote *Remote
 	// Notes are one-line warnings for the task.
 	Notes []string
 }
@@ -45,8 +47,8 @@ type Assignment struct {
 // Resolve works out who does a task for a caller in dir. Its errors are *task.Error.
 func (c *Catalog) Resolve(s *config.Settings, env config.Env, dir string, req Request) (Assignment, error) {
 	a, wish, err := c.assign(s, env, dir, req)
-	if err != nil {
-		return Assignment{}, err
+	if err != nil || a.Remote != nil {
+		return a, err
 	}
 	f := newFinder(s, env, dir, req)
 	if err := f.check(); err != nil {
@@ -73,6 +75,9 @@ func (c *Catalog) assign(s *config.Settings, env config.Env, dir string, req Req
 	if slices.ContainsFunc(d.conflicts, func(phase string) bool { return strings.EqualFold(phase, strings.TrimSpace(req.Phase)) }) {
 		return Assignment{}, modelWish{}, task.Errorf(task.ErrForbidden,
 			"agent %q conflicts with the phase %q; do not try again in this phase, or choose another agent", d.name, req.Phase)
+	}
+	if d.remote != nil {
+		return Assignment{Agent: d.name, Remote: d.remote}, modelWish{}, nil
 	}
 	cat, err := findCategory(s, cmp.Or(req.Category, o.Category))
 	if err != nil {

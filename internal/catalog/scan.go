@@ -102,6 +102,8 @@ func (s *scan) agentFolder(dir string, l layout) {
 			d.fail(err)
 		case extension == ".toml":
 			d.read(content, readTOML)
+		case s.addRemotes(*d, content):
+			return
 		default:
 			d.read(content, readMarkdown)
 		}

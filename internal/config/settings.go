@@ -37,13 +37,14 @@ type Settings struct {
 	Models         map[string]*Model
 	Categories     map[string]*Profile
 	// Agents holds overrides of agent definitions.
-	Agents    map[string]*Profile
-	Workspace Workspace
-	Limits    Limits
-	Team      Team
-	Hooks     map[string]*Hook
-	API       API
-	Telemetry Telemetry
+	Agents       map[string]*Profile
+	Workspace    Workspace
+	Limits       Limits
+	Team         Team
+	Hooks        map[string]*Hook
+	RemoteAgents map[string]*RemoteAgent
+	API          API
+	Telemetry    Telemetry
 	// Panes opens a tmux or cmux pane for each agent.
 	Panes bool
 
@@ -134,16 +135,17 @@ type Limits struct {
 // Defaults returns the settings that hold when there is no file.
 func Defaults() *Settings {
 	return &Settings{
-		AgentScope: ScopeAll,
-		Harnesses:  map[string]*Harness{},
-		Providers:  map[string]*Provider{},
-		Models:     map[string]*Model{},
-		Categories: map[string]*Profile{},
-		Agents:     map[string]*Profile{},
-		Hooks:      map[string]*Hook{},
-		API:        API{RequestsPerSecond: 50},
-		Workspace:  Workspace{Land: "auto"},
-		Team:       Team{MaxMembers: 8, MaxParallelMembers: 4, MaxMessages: 10_000, MaxMemberTurns: 500, Timeout: 12 * time.Hour},
+		AgentScope:   ScopeAll,
+		Harnesses:    map[string]*Harness{},
+		Providers:    map[string]*Provider{},
+		Models:       map[string]*Model{},
+		Categories:   map[string]*Profile{},
+		Agents:       map[string]*Profile{},
+		Hooks:        map[string]*Hook{},
+		RemoteAgents: map[string]*RemoteAgent{},
+		API:          API{RequestsPerSecond: 50},
+		Workspace:    Workspace{Land: "auto"},
+		Team:         Team{MaxMembers: 8, MaxParallelMembers: 4, MaxMessages: 10_000, MaxMemberTurns: 500, Timeout: 12 * time.Hour},
 		Limits: Limits{
 			Concurrency: 8, MaxDepth: 3, MaxTreeTasks: 200, MaxSteps: 500, MaxRepeats: 20,
 			Stall: 15 * time.Minute, Timeout: 6 * time.Hour, CancelGrace: 3 * time.Second, Answer: time.Hour,

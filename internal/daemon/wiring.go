@@ -9,6 +9,7 @@ import (
 	"github.com/errand/errand/internal/team"
 	"github.com/errand/errand/internal/transcript"
 	"github.com/errand/errand/internal/worker"
+	"github.com/errand/errand/internal/worker/a2a"
 	"github.com/errand/errand/internal/worker/acp"
 	"github.com/errand/errand/internal/worker/builtin"
 	"github.com/errand/errand/internal/worker/command"
@@ -30,6 +31,7 @@ func (d *daemon) engineOptions(stored engine.Store) engine.Options {
 		Page:      transcript.Page, Observers: d.observers(),
 		Workers: map[task.Kind]engine.Worker{
 			task.KindAgent:   group.Fed(agents),
+			task.KindRemote:  group.Fed(a2a.Worker{}),
 			task.KindMonitor: command.Monitor{},
 			task.KindCommand: group.Fed(command.Worker{}),
 			task.KindTeam:    team.Worker{Shelve: isolator.Shelve},

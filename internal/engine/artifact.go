@@ -30,19 +30,20 @@ type Opener func(path string) (io.ReadCloser, error)
 // ReportResult records the calling task's structured result, if it fits the
 // task's schema. It becomes part of the turn when that ends.
 func (c *Caller) ReportResult(ctx context.Context, report task.Report) error {
-	if _, err := c.self(); err != nil {
+	a, err := c.self()
+	if err != nil {
 		return err
 	}
-	return c.ReportFrom(ctx, report, c.openArtifact)
-}
-
-// ReportFrom is ReportResult for a worker that supplies the files itself. They
-// are copied at once, so that they outlive the place where the task works.
-func (c *Caller) ReportFrom(ctx context.Context, report task.Report, open Opener) (err error) {
-	a := c.Attempt
 	if report.Result, err = plan.CheckReport(a.Plan.Spec.ResultSchema, report); err != nil {
 		return err
 	}
+	return a.Keep(ctx, report, c.openArtifact)
+}
+
+// Keep records a report that has been checked. Its files are copied at once, so
+// that they outlive the place where the task works.
+func (a *Attempt) Keep(ctx context.Context, report task.Report, open Opener) (err error) {
+	c := a.Caller()
 	folder := filepath.Join(c.engine.artifactDir(a.ID()), newID("report"))
 	var replaced task.Report
 	if report.Artifacts, err = keepFiles(folder, report.Artifacts, open); err == nil {

@@ -124,7 +124,7 @@ func (t *txn) handOver(r *Record) error {
 // settleUnread deals with the messages that arrived too late for a turn. After a
 // success they start the next one; otherwise their senders can see that they failed.
 func (t *txn) settleUnread(r *Record) error {
-	if r.Task.Kind != task.KindAgent {
+	if !r.Task.Kind.Converses() {
 		return nil
 	}
 	unread, err := t.Messages(MessageFilter{TaskID: r.Task.ID, Pending: true})

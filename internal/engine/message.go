@@ -71,7 +71,7 @@ func (t *txn) deliver(r *Record, message *Message, follow followUp) (task.Delive
 		return task.Delivered, t.dropQuestion(r)
 	case message.InReplyTo != "":
 		return lateAnswer(t, r, message.InReplyTo)
-	case r.Task.Kind != task.KindAgent:
+	case !r.Task.Kind.Converses():
 		return task.Undeliverable("a command reads no messages; retry runs it again"), nil
 	case r.stopping():
 		return task.Undeliverable("the task is stopping; send it again once that has ended"), nil
@@ -85,13 +85,16 @@ func (t *txn) deliver(r *Record, message *Message, follow followUp) (task.Delive
 // addressee returns the step that a message to a group is for: the one that asked
 // the question it answers, or else the group's only agent. A team's is for its lead.
 func addressee(reader Reader, group *Record, inReplyTo string) (*Record, error) {
-	steps, err := reader.Tasks(Filter{Below: group.Path, Kind: task.KindAgent})
+	steps, err := reader.Tasks(Filter{Below: group.Path})
 	if err != nil {
 		return nil, err
 	}
 	var agents []*Record
 	var names []string
 	for _, step := range steps {
+		if !step.Task.Kind.Converses() {
+			continue
+		}
 		if question := step.Task.InputRequest; question != nil && question.ID == inReplyTo {
 			return step, nil
 		}
@@ -191,6 +194,9 @@ func (t *txn) amend(r *Record, follow followUp) error {
 	}
 	if follow.model == nil && follow.budget == (task.Budget{}) {
 		return nil
+	}
+	if r.Task.Kind == task.KindRemote {
+		return task.Errorf(task.ErrInvalid, "%s is a remote agent, which takes no model or budget", r.Task.Name)
 	}
 	if follow.model != nil && r.Task.Kind == task.KindAgent {
 		r.Rules.Models = []provider.Model{*follow.model}

@@ -27,6 +27,9 @@ func (d *draft) assignAgent() error {
 	if !d.Tools.AllowsAgent(assigned.Agent) {
 		return task.Errorf(task.ErrForbidden, "this task may not start the agent %q; list_agents shows those that it may. Do not try again", assigned.Agent)
 	}
+	if assigned.Remote != nil {
+		return d.assignRemote(assigned.Remote)
+	}
 	spec.Agent, spec.Category, spec.Harness = assigned.Agent, assigned.Category, assigned.Models[0].RunsOn()
 	if assigned.Isolated && spec.Isolated == nil {
 		spec.Isolated = new(true)

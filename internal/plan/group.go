@@ -197,7 +197,7 @@ func (d *draft) handDown(step task.Spec) task.Spec {
 func (d *draft) adopt(step Plan) {
 	// The group hears of each ending, and tells its own parent once.
 	step.Rules.Wake = task.WakeOnEnd
-	if step.Kind == task.KindAgent && step.Spec.Retries == nil {
+	if step.Kind.Converses() && step.Spec.Retries == nil {
 		step.Rules.Retries, step.Rules.RetryOnlyPassing = 1, true
 	}
 	if step.Spec.Access.Exceeds(d.Spec.Access) {

@@ -15,7 +15,7 @@ func (p *Plan) Outline() task.Outline {
 
 func (p *Plan) mode() string {
 	switch {
-	case p.Kind == task.KindAgent:
+	case p.Kind.Converses():
 		return "single"
 	case p.Kind == task.KindCommand:
 		return "command"

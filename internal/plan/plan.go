@@ -64,6 +64,8 @@ type Plan struct {
 	// Role is what an agent's definition, category and skills tell it.
 	Role  string          `json:"role,omitempty"`
 	Tools catalog.ToolSet `json:"tools,omitzero"`
+	// Remote is set for a remote agent.
+	Remote *catalog.Remote `json:"remote,omitempty"`
 	// HiddenEnv names the variables that hold the keys of the agents above.
 	HiddenEnv []string `json:"hidden_env,omitempty"`
 	// Writable lists what a sandboxed worker may change beside its workspace.

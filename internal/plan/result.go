@@ -15,8 +15,10 @@ import (
 	"github.com/errand/errand/task"
 )
 
+// MaxArtifacts is how many a result may have.
+const MaxArtifacts = 100
+
 const (
-	maxArtifacts     = 100
 	maxArtifactBytes = 4 << 10
 	maxFaultBytes    = 2 << 10
 )
@@ -78,8 +80,8 @@ func CheckReport(schema json.RawMessage, report task.Report) (json.RawMessage, e
 }
 
 func checkArtifacts(artifacts []task.Artifact) error {
-	if len(artifacts) > maxArtifacts {
-		return task.Errorf(task.ErrTooLarge, "a result has at most %d artifacts", maxArtifacts)
+	if len(artifacts) > MaxArtifacts {
+		return task.Errorf(task.ErrTooLarge, "a result has at most %d artifacts", MaxArtifacts)
 	}
 	for i, artifact := range artifacts {
 		switch {

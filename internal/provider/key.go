@@ -25,55 +25,68 @@ const (
 // Key returns the model's API key, or "" if it needs none. It runs the key
 // command on every call. No error holds the key.
 func (m Model) Key(ctx context.Context, env config.Env) (string, error) {
+	return ReadKey(ctx, env, "provider "+m.Provider, m.keySource())
+}
+
+func (m Model) keySource() config.KeySource {
+	return config.KeySource{Env: m.KeyEnv, File: m.KeyFile, Command: m.KeyCommand, Dir: m.KeyDir}
+}
+
+// ReadKey is Model.Key for any owner of a key, whom its errors name.
+func ReadKey(ctx context.Context, env config.Env, owner string, source config.KeySource) (string, error) {
 	var key, from string
 	var err error
 	switch {
-	case m.KeyEnv != "":
-		if err := m.checkKey(env); err != nil {
+	case source.Env != "":
+		if err := CheckKey(env, owner, source); err != nil {
 			return "", err
 		}
-		key, from = env.Get(m.KeyEnv), m.KeyEnv
-	case m.KeyFile != "":
-		from = "api_key_file " + m.KeyFile
-		key, err = filecache.ReadText(m.KeyFile)
-	case len(m.KeyCommand) > 0:
+		key, from = env.Get(source.Env), source.Env
+	case source.File != "":
+		from = "api_key_file " + source.File
+		key, err = filecache.ReadText(source.File)
+	case len(source.Command) > 0:
 		from = "api_key_command"
-		key, err = m.runKeyCommand(ctx, env)
+		key, err = runKeyCommand(ctx, env, source)
 	default:
 		return "", nil
 	}
 	key = strings.TrimSpace(key)
 	switch {
 	case ctx.Err() != nil:
-		return "", fmt.Errorf("get the key of provider %s: %w", m.Provider, context.Cause(ctx))
+		return "", fmt.Errorf("get the key of %s: %w", owner, context.Cause(ctx))
 	case err != nil:
-		return "", task.Errorf(task.ErrInvalid, "provider %s: %s: %v", m.Provider, from, err)
+		return "", task.Errorf(task.ErrInvalid, "%s: %s: %v", owner, from, err)
 	case key == "" || len(key) > maxKeyBytes || strings.ContainsFunc(key, unicode.IsControl):
-		return "", task.Errorf(task.ErrInvalid, "provider %s: %s must give the key alone, on one line", m.Provider, from)
+		return "", task.Errorf(task.ErrInvalid, "%s: %s must give the key alone, on one line", owner, from)
 	}
 	return key, nil
 }
 
-// checkKey refuses a key that is plainly missing. It runs no program.
 func (m Model) checkKey(env config.Env) error {
-	if m.KeyEnv != "" && variable(env, m.KeyEnv) == "" {
-		return task.Errorf(task.ErrInvalid, "provider %s has no key; set %s", m.Provider, m.KeyEnv)
+	return CheckKey(env, "provider "+m.Provider, m.keySource())
+}
+
+// CheckKey refuses a key that is plainly missing. It runs no program.
+func CheckKey(env config.Env, owner string, source config.KeySource) error {
+	if source.Env != "" && variable(env, source.Env) == "" {
+		return task.Errorf(task.ErrInvalid, "%s has no key; set %s", owner, source.Env)
 	}
-	if m.KeyFile != "" {
-		if _, err := os.Stat(m.KeyFile); err != nil {
-			return task.Errorf(task.ErrInvalid, "provider %s: api_key_file %s: %v", m.Provider, m.KeyFile, errors.Unwrap(err))
+	if source.File != "" {
+		if _, err := os.Stat(source.File); err != nil {
+			return task.Errorf(task.ErrInvalid, "%s: api_key_file %s: %v", owner, source.File, errors.Unwrap(err))
 		}
 	}
 	return nil
 }
 
-func (m Model) runKeyCommand(ctx context.Context, env config.Env) (string, error) {
+func runKeyCommand(ctx context.Context, env config.Env, source config.KeySource) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, keyCommandTimeout)
 	defer cancel()
 	// The shell finds the program on the caller's PATH, where os/exec would use the daemon's.
-	cmd := exec.CommandContext(ctx, "/bin/sh", append([]string{"-c", `exec "$@"`, "sh"}, m.KeyCommand...)...) //nolint:gosec // The user's own or a trusted setting.
+	cmd := exec.CommandContext(ctx, "/bin/sh", append([]string{"-c", `exec "$@"`, "sh"}, source.Command...)...) //nolint:gosec // The user's own or a trusted setting.
 	stdout, stderr := &boundedBuffer{full: cancel}, &boundedBuffer{full: func() {}}
-	cmd.Env, cmd.Dir, cmd.Stdout, cmd.Stderr = append([]string{}, env...), m.KeyDir, stdout, stderr
+	cmd.Env, cmd.Dir, cmd.Stdout, cmd.Stderr = append([]string{}, env...), source.Dir, stdout, stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	cmd.WaitDelay = time.Second // A password manager may leave an agent holding the pipes.

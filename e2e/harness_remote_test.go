@@ -1,0 +1,141 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/a2aproject/a2a-go/v2/a2acompat/a2av0"
+	"github.com/a2aproject/a2a-go/v2/a2asrv"
+)
+
+// dialect is how a remote agent speaks. The zero value streams JSON-RPC 1.0.
+type dialect struct{ polled, rest, old bool }
+
+// remoteAgent is an agent served by the official Go SDK. The first word of a
+// message says what it does.
+type remoteAgent struct {
+	w   *world
+	url string
+	// heard gets each message that it acts on, and canceled each task that it stops.
+	heard    chan *a2a.Message
+	canceled chan a2a.TaskID
+	// release lets the tasks that hold go on.
+	release chan struct{}
+	// before, if set, sees each request first, and reports whether it has answered.
+	before atomic.Pointer[func(http.ResponseWriter, *http.Request) bool]
+	server *httptest.Server
+}
+
+// remote serves an agent, and names it "far" with more of its table's settings.
+func (w *world) remote(d dialect, settings string) *remoteAgent {
+	r := &remoteAgent{w: w, heard: make(chan *a2a.Message, 100), canceled: make(chan a2a.TaskID, 100), release: make(chan struct{})}
+	mux := http.NewServeMux()
+	r.server = httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, request *http.Request) {
+		if before := r.before.Load(); before == nil || !(*before)(out, request) {
+			mux.ServeHTTP(out, request)
+		}
+	}))
+	w.t.Cleanup(func() {
+		r.server.CloseClientConnections()
+		r.server.Close()
+	})
+	r.url = r.server.URL
+	endpoint := a2a.NewAgentInterface(r.url+"/a2a", a2a.TransportProtocolJSONRPC)
+	card := &a2a.AgentCard{Name: "far", SupportedInterfaces: []*a2a.AgentInterface{endpoint}, Capabilities: a2a.AgentCapabilities{Streaming: !d.polled}}
+	handler := a2asrv.NewHandler(r, a2asrv.WithLogger(slog.New(slog.DiscardHandler)), a2asrv.WithCapabilityChecks(&card.Capabilities))
+	var served any = card
+	switch {
+	case d.rest:
+		endpoint.ProtocolBinding = a2a.TransportProtocolHTTPJSON
+		mux.Handle("/a2a/", http.StripPrefix("/a2a", a2asrv.NewRESTHandler(handler)))
+	case d.old:
+		served = args{"name": "far", "url": endpoint.URL, "protocolVersion": "0.3.0", "capabilities": card.Capabilities}
+		mux.Handle("/a2a", a2av0.NewJSONRPCHandler(handler))
+	default:
+		mux.Handle("/a2a", a2asrv.NewJSONRPCHandler(handler))
+	}
+	mux.HandleFunc(a2asrv.WellKnownAgentCardPath, func(out http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(out, toJSON(served)) })
+	w.configure(setup{settings: fmt.Sprintf("[remote_agents.far]\nurl = %q\n%s", r.url, settings)})
+	return r
+}
+
+func (r *remoteAgent) intercept(before func(http.ResponseWriter, *http.Request) bool) {
+	r.before.Store(&before)
+}
+
+// receive returns the next value, or fails the test when its patience ends.
+func receive[T any](w *world, what string, from <-chan T) (value T) {
+	w.t.Helper()
+	select {
+	case value = <-from:
+	case <-w.ctx.Done():
+		w.t.Fatalf("%s did not come", what)
+	}
+	return value
+}
+
+// Execute implements a2asrv.AgentExecutor.
+func (r *remoteAgent) Execute(ctx context.Context, call *a2asrv.ExecutorContext) iter.Seq2[a2a.Event, error] {
+	return func(yield func(a2a.Event, error) bool) {
+		r.heard <- call.Message
+		words := call.Message.Parts[0].Text()
+		say := func(words string) *a2a.Message {
+			return a2a.NewMessageForTask(a2a.MessageRoleAgent, call, a2a.NewTextPart(words))
+		}
+		status := func(state a2a.TaskState, words string) bool {
+			return yield(a2a.NewStatusUpdateEvent(call, state, say(words)), nil)
+		}
+		made := func(name string, parts ...*a2a.Part) a2a.ArtifactID {
+			event := a2a.NewArtifactEvent(call, parts...)
+			event.Artifact.Name = name
+			yield(event, nil)
+			return event.Artifact.ID
+		}
+		verb, _, _ := strings.Cut(words, " ")
+		if verb == "chat" {
+			yield(a2a.NewMessage(a2a.MessageRoleAgent, a2a.NewTextPart("just words")), nil)
+			return
+		}
+		if call.StoredTask == nil {
+			yield(a2a.NewSubmittedTask(call, call.Message), nil)
+		}
+		status(a2a.TaskStateWorking, "thinking")
+		switch verb {
+		case "ask":
+			status(a2a.TaskStateInputRequired, "Which colour?")
+			return
+		case "fail":
+			status(a2a.TaskStateFailed, "the printer is on fire")
+			return
+		case "hold":
+			select {
+			case <-r.release:
+			case <-ctx.Done():
+				return
+			case <-r.w.ctx.Done():
+				return
+			}
+		case "make":
+			made("../../escape.bin", a2a.NewRawPart([]byte{0, 1}), a2a.NewRawPart([]byte{2}))
+			made("escape.bin", a2a.NewDataPart(args{"count": 3}))
+			made("link", a2a.NewFileURLPart("https://example.com/report", "text/html"))
+		}
+		yield(a2a.NewArtifactUpdateEvent(call, made("answer", a2a.NewTextPart("did ")), a2a.NewTextPart(words)), nil)
+		status(a2a.TaskStateCompleted, "finished")
+	}
+}
+
+// Cancel implements a2asrv.AgentExecutor.
+func (r *remoteAgent) Cancel(_ context.Context, call *a2asrv.ExecutorContext) iter.Seq2[a2a.Event, error] {
+	return func(yield func(a2a.Event, error) bool) {
+		r.canceled <- call.TaskID
+		yield(a2a.NewStatusUpdateEvent(call, a2a.TaskStateCanceled, nil), nil)
+	}
+}

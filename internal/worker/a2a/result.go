@@ -1,0 +1,155 @@
+package a2a
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/errand/errand/internal/engine"
+	"github.com/errand/errand/internal/plan"
+	"github.com/errand/errand/internal/text"
+	"github.com/errand/errand/task"
+)
+
+const (
+	maxOutput = task.MaxTextBytes
+	maxName   = 100
+	maxLink   = 3 << 10
+)
+
+// conclude turns the ended remote task into this one's output, result and artifacts.
+func (s *session) conclude(ctx context.Context) (engine.Outcome, error) {
+	remote, y := s.final, yield{files: map[string][]byte{}}
+	var texts []string
+	for _, artifact := range remote.Artifacts {
+		texts = append(texts, y.add(cmp.Or(artifact.Name, string(artifact.ID)), artifact.Parts, true))
+	}
+	words := textOf(remote.Status.Message)
+	if last := remote.Status.Message; last != nil {
+		y.add("reply", last.Parts, false)
+	} else if n := len(remote.History); n > 0 && remote.History[n-1].Role == a2a.MessageRoleAgent {
+		words = textOf(remote.History[n-1])
+	}
+	output := cmp.Or(text.Paragraphs(texts...), words, string(y.data))
+	outcome := engine.Outcome{Output: text.Clip(output, maxOutput)}
+
+	var failure error
+	if state := remote.Status.State; state != a2a.TaskStateCompleted {
+		how := map[a2a.TaskState]string{a2a.TaskStateRejected: "it rejected the task", a2a.TaskStateCanceled: "the task was canceled there"}[state]
+		failure = fmt.Errorf("%s: %s", cmp.Or(how, "the task failed there"), cmp.Or(words, "it does not say why"))
+	}
+	report, schema := task.Report{Result: y.data, Artifacts: y.artifacts}, s.attempt.Plan.Spec.ResultSchema
+	if schema != nil && report.Result == nil {
+		report.Result = json.RawMessage(strings.TrimSpace(output))
+	}
+	if _, err := plan.CheckReport(schema, task.Report{Result: report.Result}); err != nil {
+		if report.Result = nil; schema != nil {
+			failure = cmp.Or(failure, error(task.Errorf(task.ErrNoResult, "remote agent %s: %v", s.attempt.Plan.Remote.Name, err)))
+		}
+	}
+	if len(report.Artifacts) > plan.MaxArtifacts {
+		report.Artifacts = report.Artifacts[:plan.MaxArtifacts]
+		failure = cmp.Or(failure, fmt.Errorf("it gave more than %d artifacts, and only the first are kept", plan.MaxArtifacts))
+	}
+	if report.Result == nil && report.Artifacts == nil {
+		return outcome, failure
+	}
+	return outcome, cmp.Or(s.attempt.Keep(ctx, report, func(name string) (io.ReadCloser, error) {
+		return io.NopCloser(bytes.NewReader(y.files[name])), nil
+	}), failure)
+}
+
+// yield gathers what a remote task has made.
+type yield struct {
+	artifacts []task.Artifact
+	files     map[string][]byte
+	// data is the last structured part.
+	data json.RawMessage
+}
+
+// add takes in the parts of one artifact, and returns its text. A link is kept, and never fetched.
+func (y *yield) add(name string, parts a2a.ContentParts, keepText bool) string {
+	words := joinText(parts)
+	if keepText && words != "" {
+		y.keep(name, "", []byte(words))
+	}
+	// A file may come in pieces.
+	pieces, order := map[string][]byte{}, []string{}
+	for _, part := range parts {
+		own := cmp.Or(part.Filename, name)
+		switch content := part.Content.(type) {
+		case a2a.Raw:
+			if _, begun := pieces[own]; !begun {
+				order = append(order, own)
+			}
+			pieces[own] = append(pieces[own], content...)
+		case a2a.Data:
+			y.data, _ = json.Marshal(content.Value) // It came as JSON.
+			y.keep(own, "", y.data)
+		case a2a.URL:
+			if link := string(content); plan.IsWebAddress(link) && len(link) <= maxLink {
+				y.keep(own, link, nil)
+			} else {
+				y.keep(own, "", []byte(link))
+			}
+		}
+	}
+	for _, own := range order {
+		y.keep(own, "", pieces[own])
+	}
+	return words
+}
+
+// keep adds a link or a file, under a name that is plain and its own.
+func (y *yield) keep(given, link string, content []byte) {
+	if len(y.artifacts) > plan.MaxArtifacts {
+		return
+	}
+	base := text.Tail(path.Base(strings.ReplaceAll(given, `\`, "/")), maxName)
+	if !plan.IsArtifactName(base) || strings.TrimSpace(base) == "" {
+		base = "artifact"
+	}
+	name := base
+	for n := 2; slices.ContainsFunc(y.artifacts, func(other task.Artifact) bool { return other.Name == name }); n++ {
+		name = fmt.Sprintf("%d-%s", n, base)
+	}
+	artifact := task.Artifact{Name: name, URL: link}
+	if link == "" {
+		artifact.Path, y.files[name] = name, content
+	}
+	y.artifacts = append(y.artifacts, artifact)
+}
+
+// joinText joins text parts as they are, since a stream cuts them anywhere.
+func joinText(parts a2a.ContentParts) string {
+	var joined strings.Builder
+	for _, part := range parts {
+		joined.WriteString(part.Text())
+	}
+	return joined.String()
+}
+
+// textOf is what a message says, with any structured part as JSON.
+func textOf(m *a2a.Message) string {
+	if m == nil {
+		return ""
+	}
+	var lines []string
+	for _, part := range m.Parts {
+		line := cmp.Or(part.Text(), string(part.URL()))
+		if data := part.Data(); data != nil {
+			encoded, _ := json.Marshal(data) // It came as JSON.
+			line = string(encoded)
+		}
+		lines = append(lines, line)
+	}
+	return strings.TrimSpace(strings.Join(lines, "\n"))
+}
