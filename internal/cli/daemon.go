@@ -13,7 +13,7 @@ import (
 func (a *app) daemonCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "daemon",
-		Short: "Start, stop or inspect the daemon",
+		Short: "Start, stop, inspect or install the daemon",
 		Long: `The daemon runs and stores the tasks. Any command that needs it starts it, so
 these commands are for upgrades and service managers.`,
 		Example: `  errand daemon status
@@ -43,6 +43,7 @@ these commands are for upgrades and service managers.`,
 			return launch.Status(ctx, env)
 		}))
 	stop.Flags().BoolVar(&force, "force", false, "stop a daemon of another version even if it has unfinished tasks")
+	cmd.AddCommand(a.installCommand(), a.uninstallCommand())
 	return cmd
 }
 
