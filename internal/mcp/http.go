@@ -30,7 +30,7 @@ const (
 // that its request bears. The client must have ManualReceipt set.
 func Handler(c *client.Client, version string) http.Handler {
 	var posts sync.Map
-	protocol := newProtocol(version, tools.Verbs(), func(ctx context.Context, tool tools.Tool, req *sdk.CallToolRequest) tools.Reply {
+	protocol := newProtocol(version, append(tools.Verbs(), tools.TeamTools()...), func(ctx context.Context, tool tools.Tool, req *sdk.CallToolRequest) tools.Reply {
 		carrier, open := posts.Load(req.Extra.Header.Get(postHeader))
 		if !open {
 			return tools.Reply{JSON: []byte(`{"error":{"kind":"unavailable","message":"the request has ended"}}`), IsError: true}

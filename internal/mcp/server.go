@@ -4,7 +4,6 @@ package mcp
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -40,28 +39,16 @@ func serve(ctx context.Context, transport sdk.Transport, c *client.Client, versi
 	defer s.waker.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	protocol := sdk.NewServer(
-		&sdk.Implementation{Name: "errand", Title: "Errand", Version: version},
-		&sdk.ServerOptions{
-			Instructions: tools.Instructions,
-			Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}},
-		},
-	)
 	offered := append(tools.Verbs(), tools.TeamTools()...)
 	if options.InTask {
 		status, _ := c.Status(ctx) // Without it all are offered, and the daemon refuses what it must.
 		offered = slices.DeleteFunc(append(offered, tools.WorkerTools()...), func(tool tools.Tool) bool { return slices.Contains(status.Withheld, tool.Name) })
-	} else {
-		protocol.AddReceivingMiddleware(s.meet(ctx))
 	}
-	for _, tool := range offered {
-		definition := &sdk.Tool{Name: tool.Name, Description: tool.Description, InputSchema: tool.Schema}
-		if tool.ReadOnly {
-			definition.Annotations = &sdk.ToolAnnotations{ReadOnlyHint: true}
-		}
-		protocol.AddTool(definition, func(callCtx context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
-			return s.call(ctx, callCtx, tool, req), nil
-		})
+	protocol := newProtocol(version, offered, func(callCtx context.Context, tool tools.Tool, req *sdk.CallToolRequest) tools.Reply {
+		return s.call(ctx, callCtx, tool, req)
+	})
+	if !options.InTask {
+		protocol.AddReceivingMiddleware(s.meet(ctx))
 	}
 	err := protocol.Run(ctx, s.outbox)
 	s.outbox.returnUnsent(ctx)
@@ -79,7 +66,7 @@ type server struct {
 }
 
 // call runs a tool. The end of either context ends a wait, and never a task.
-func (s *server) call(serverCtx, callCtx context.Context, tool tools.Tool, req *sdk.CallToolRequest) *sdk.CallToolResult {
+func (s *server) call(serverCtx, callCtx context.Context, tool tools.Tool, req *sdk.CallToolRequest) tools.Reply {
 	ctx, cancel := context.WithCancel(callCtx)
 	defer cancel()
 	defer context.AfterFunc(serverCtx, cancel)()
@@ -97,10 +84,5 @@ func (s *server) call(serverCtx, callCtx context.Context, tool tools.Tool, req *
 	reply := tool.Run(ctx, call)
 	s.waker.Watch(serverCtx, h, parent)
 	s.outbox.hold(req.ID, unsent{caller: caller.Client, receipt: reply.Receipt, abandoned: callCtx.Done()})
-	// Some hosts show a model only the text, and others only the structure.
-	return &sdk.CallToolResult{
-		Content:           []sdk.Content{&sdk.TextContent{Text: string(reply.JSON)}},
-		StructuredContent: json.RawMessage(reply.JSON),
-		IsError:           reply.IsError,
-	}
+	return reply
 }
