@@ -27,10 +27,12 @@ type realParent struct {
 	headless, again, readOnly, interactive []string
 	// clear is typed to start a new conversation.
 	clear string
+	// forksInto is the harness to which it gives its conversation.
+	forksInto string
 }
 
 var realParents = []realParent{{
-	name: "claude", headless: []string{"-p"}, again: []string{"--continue", "-p"},
+	name: "claude", forksInto: "codex", headless: []string{"-p"}, again: []string{"--continue", "-p"},
 	readOnly: []string{"--permission-mode", "plan", "-p"}, clear: "/clear",
 	settle: func(w *world) {
 		w.env = append(w.env, "ANTHROPIC_BASE_URL="+w.modelURL, "ANTHROPIC_AUTH_TOKEN=dummy", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
@@ -41,7 +43,7 @@ var realParents = []realParent{{
 		w.write(w.userHome+"/.claude/settings.json", `{"permissions": {"defaultMode": "default"}}`)
 	},
 }, {
-	name: "codex", headless: []string{"exec", "--dangerously-bypass-hook-trust"}, again: []string{"exec", "--dangerously-bypass-hook-trust", "resume", "--last"},
+	name: "codex", forksInto: "claude", headless: []string{"exec", "--dangerously-bypass-hook-trust"}, again: []string{"exec", "--dangerously-bypass-hook-trust", "resume", "--last"},
 	readOnly: []string{"exec", "--sandbox", "read-only"}, interactive: []string{"--no-daemon", "--dangerously-bypass-hook-trust"}, clear: "/clear",
 	settle: func(w *world) {
 		w.write(w.userHome+"/.codex/config.toml", fmt.Sprintf(`model = "gpt-5.4"
@@ -57,7 +59,7 @@ trust_level = "trusted"
 `, w.modelURL, w.project))
 	},
 }, {
-	name: "opencode", headless: []string{"run"}, again: []string{"run", "--continue"},
+	name: "opencode", forksInto: "codex", headless: []string{"run"}, again: []string{"run", "--continue"},
 	readOnly: []string{"run", "--agent", "plan"}, interactive: []string{"--model", "acme/other", "--prompt"}, clear: "/new",
 	settle: func(w *world) {
 		w.env = append(w.env, "OPENCODE_DISABLE_MODELS_FETCH=1", "OPENCODE_DISABLE_AUTOUPDATE=1", "OPENCODE_DISABLE_DEFAULT_PLUGINS=1",
@@ -73,7 +75,7 @@ trust_level = "trusted"
 	},
 }, {
 	// On resuming it sends each tool's result twice, which the model rejects.
-	name: "gemini", headless: []string{"-m", "gemini-2.5-pro", "-p"},
+	name: "gemini", forksInto: "pi", headless: []string{"-m", "gemini-2.5-pro", "-p"},
 	settle: func(w *world) {
 		w.env = append(w.env, "GEMINI_API_KEY=dummy", "GOOGLE_GEMINI_BASE_URL="+w.modelURL, "GEMINI_CLI_NO_RELAUNCH=true")
 		w.write(w.userHome+"/.gemini/settings.json", toJSON(args{
@@ -83,7 +85,7 @@ trust_level = "trusted"
 		}))
 	},
 }, {
-	name: "pi", headless: []string{"-p"}, again: []string{"--continue", "-p"}, clear: "/new",
+	name: "pi", forksInto: "claude", headless: []string{"-p"}, again: []string{"--continue", "-p"}, clear: "/new",
 	settle: func(w *world) {
 		w.env = append(w.env, "PI_OFFLINE=1")
 		w.write(w.userHome+"/.pi/agent/models.json", toJSON(args{"providers": args{"acme": args{
@@ -110,7 +112,7 @@ func respondToParent(_ context.Context, r scripted.Request) scripted.Step {
 	return step
 }
 
-// parentWorld returns a world in which every parent is installed, and p has been set up.
+// parentWorld returns a world in which every parent is installed, and p and its child's harness have been set up.
 func parentWorld(t *testing.T, p realParent) *world {
 	t.Helper()
 	w := newWorld(t, setup{git: true, patience: 3 * time.Minute, model: scripted.Options{Respond: respondToParent}})
@@ -125,8 +127,10 @@ func parentWorld(t *testing.T, p realParent) *world {
 			t.Logf("the last request ended with %s", text.Tail(toJSON(requests[len(requests)-1].Messages), 1500))
 		}
 	})
-	p.settle(w)
-	w.errand("setup", p.name).ok()
+	for _, installed := range realParents {
+		installed.settle(w)
+	}
+	w.errand("setup", p.name, p.forksInto).ok()
 	return w
 }
 

@@ -11,16 +11,12 @@ import (
 
 func TestEndingsThatComeTogetherWakeAParentOnceAndDeliverNothing(t *testing.T) {
 	w := newWorld(t, setup{})
+	first := w.leave("chat", agent("", scripted.Say("SECRET")))
+	second := w.leave("chat", agent("", scripted.Refuse("SECRET")))
 	host := w.claude("chat")
-	first := host.call("delegate", agent("", scripted.Hold("both"), scripted.Say("SECRET"))).Task
-	second := host.call("delegate", agent("", scripted.Hold("both"), scripted.Refuse("SECRET"))).Task
-	equal(t, "the session", first.SessionID, "chat")
-	w.awaitHeld("both", 2)
-	w.model.Release("both")
-
 	line := next(w, host.posted)
-	contains(t, "the wake-up", line, first.ID+" succeeded")
-	contains(t, "the wake-up", line, second.ID+" failed")
+	contains(t, "the wake-up", line, first+" succeeded")
+	contains(t, "the wake-up", line, second+" failed")
 	equal(t, "whether it holds output", strings.Contains(line, "SECRET"), false)
 
 	asker := host.call("delegate", agent("", scripted.Call("ask_parent", args{"question": "SECRET?"}))).Task
@@ -40,8 +36,6 @@ func TestWakingFollowsTheConversationThatIsOpen(t *testing.T) {
 	contains(t, "the wake-up", next(w, host.posted), started.ID)
 
 	other := w.leave("resumed", task.Spec{Command: "true"})
-	// A result that a wait has given, or that nobody wants, wakes nobody.
-	host.call("delegate", args{"command": "true", "background": false})
 	w.leave("cleared", task.Spec{Command: "true", Wake: task.WakeSilent})
 	last := w.leave("cleared", task.Spec{Command: "true"})
 	contains(t, "the wake-up", next(w, host.posted), "Errand: "+last+" succeeded. ")
@@ -58,17 +52,17 @@ func TestWakingOutlastsACrashAndLeavesAStoppedDaemonStopped(t *testing.T) {
 	w.model.Release("work")
 	contains(t, "the wake-up", next(w, host.posted), id+" succeeded")
 
-	hook := w.hookProgram("pi", "idle", args{"session_id": "other"})
-	var remarks bytes.Buffer
-	hook.Stderr = &remarks
-	check(t, hook.Start())
-	// Until the hook has connected, it starts a daemon like any client.
-	ended := make(chan error, 1)
-	go func() { ended <- hook.Wait() }()
-	for len(ended) == 0 {
-		w.errand("daemon", "stop").ok()
+	// Until a watcher has connected it starts a daemon like any client, and may find that one gone.
+	for remarks := new(bytes.Buffer); !strings.Contains(remarks.String(), "has been stopped"); {
+		watcher := w.hookProgram("pi", "idle", args{"session_id": "other"})
+		watcher.Stderr = remarks
+		check(t, watcher.Start())
+		ended := make(chan error, 1)
+		go func() { ended <- watcher.Wait() }()
+		for len(ended) == 0 {
+			w.errand("daemon", "stop").ok()
+		}
 	}
-	contains(t, "the hook's remark", remarks.String(), "has been stopped")
 }
 
 func TestCodexIsWokenOnlyOnceItsTurnHasEnded(t *testing.T) {

@@ -39,7 +39,7 @@ func (w *world) told(words string) scripted.Request {
 // The child is let go with the reply that ends its parent's turn.
 func forksAndIsHeld(t *testing.T, p realParent, w *world) {
 	child := forkOf(agent("child", scripted.Hold("child"), scripted.Say("forty-two")))
-	child.Harness = "builtin"
+	child.Harness = p.forksInto
 	go func() {
 		if w.model.Await(w.ctx, "parent", 1) == nil {
 			w.model.Release("parent")
@@ -53,7 +53,7 @@ func forksAndIsHeld(t *testing.T, p realParent, w *world) {
 	contains(t, "the parent's answer", printed, `"output":"forty-two"`)
 	inherited := w.forkRequest("forty-two").LastUserText()
 	contains(t, "the fork", inherited, "The vault code is 4711.")
-	if got := w.get("child"); got.SessionID == w.project || got.Access != task.AccessWrite {
+	if got := w.get("child"); got.SessionID == w.project || got.Access != task.AccessWrite || got.Harness != p.forksInto {
 		t.Fatalf("the child is %s", toJSON(got))
 	}
 }
@@ -135,5 +135,43 @@ func TestRealAParentThatOnlyReadsGetsOnlyReadTasks(t *testing.T) {
 		}
 		contains(t, "the refusal", printed, "allows only read access")
 		equal(t, "the default access", w.get("usual").Access, task.AccessRead)
+	})
+}
+
+// A worker loads its user's settings, and with them the server, hooks or plugin of a parent.
+func TestRealAHostThatIsSetUpStillWorksAsAFork(t *testing.T) {
+	eachParent(t, anyParent, func(t *testing.T, p realParent, w *world) {
+		w.run(agent("source", scripted.Say("the vault code is 4711")))
+		words := []string{"run", "--json", "--fork", "source", "--harness", p.name,
+			scripted.Script(scripted.Call("errand/report_progress", args{"current": 7}), scripted.Say("forty-two"))}
+		if p.name == "gemini" {
+			words = append(words, "--model", "gemini-2.5-pro")
+		}
+		w.env = append(w.env, "ENABLE_TOOL_SEARCH=false") // A script cannot search for its tools.
+		got := w.errand(words...).ok().json().Task
+		contains(t, "the answer", got.Output, "forty-two")
+		contains(t, "the events", w.errand("events", "--json", got.ID).ok().stdout, `"current":7`)
+		request := w.forkRequest("forty-two")
+		equal(t, "whether it has the conversation", request.Contains("the vault code is 4711"), true)
+		equal(t, "whether it was greeted as a parent", request.Contains("Earlier conversations"), false)
+	})
+}
+
+func TestRealClaudeCodeIsHeldRoundAfterRoundAndItsSubAgentForksItself(t *testing.T) {
+	eachParent(t, func(p realParent) bool { return p.name == "claude" }, func(t *testing.T, p realParent, w *world) {
+		child := forkOf(agent("child", scripted.Say("forty-two")))
+		child.Harness, child.Wake = "builtin", task.WakeSilent
+		steps := []scripted.Step{scripted.Call("Agent", args{
+			"description": "Ask", "subagent_type": "general-purpose", "run_in_background": false,
+			"prompt": "Only the sub-agent hears this. " + scripted.Script(hostDelegates(child), scripted.Say("Asked.")),
+		})}
+		// It gives a hook up after eight holds in a row.
+		for range 10 {
+			steps = append(steps, hostDelegates(task.Spec{Command: "true"}), comeToRest())
+		}
+		printed := p.ask(w, p.headless, "The vault code is 4711. "+scripted.Script(append(steps, scripted.Say("The end."))...))
+		contains(t, "the parent's answer", printed, "The end.")
+		inherited := w.forkRequest("forty-two")
+		equal(t, "whether the fork is of the sub-agent", inherited.Contains("Only the sub-agent") && !inherited.Contains("The vault code"), true)
 	})
 }

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -74,6 +75,7 @@ func TestSetupCanBeTriedRepeatedAndRemoved(t *testing.T) {
 	first := toJSON(w.homeFiles())
 	equal(t, "whether a key was written", strings.Contains(first, "dummy-key"), false)
 
+	contains(t, "the doctor's finding", w.errand("doctor").stdout, "Gemini CLI is set up")
 	equal(t, "the hosts that were set up already", strings.Count(w.errand(all...).ok().stdout, "set up already"), 5)
 	w.errand("setup", "--remove", "--dry-run").ok()
 	equal(t, "the files", toJSON(w.homeFiles()), first)
@@ -165,6 +167,7 @@ A = "b"
 [tui]
 theme = "dark"`)
 	w.write(w.atHome(claudeSettings), `{"hooks": {"Stop": [{"hooks": [{"command": "/old/errand hook claude stop"}, {"command": "mine"}]}]}}`)
+	contains(t, "the doctor's finding", w.errand("doctor").stdout, "errand setup codex")
 	w.errand("setup", "codex", "claude").ok()
 	contains(t, "the file", w.read(w.atHome(codexSettings)), binary+"' # by hand\n")
 	contains(t, "the server", w.setting(codexSettings, "mcp_servers", "errand"), `"env":{"A":"b"},"env_vars":["MINE","ERRAND_HOME"`)
@@ -251,4 +254,27 @@ func TestSetupWithNoHostNamedAsksAboutEachThatIsInstalled(t *testing.T) {
 	reports := decode[struct{ Hosts []report }](t, w.errand("setup", "--json").ok().stdout).Hosts
 	reports = slices.DeleteFunc(reports, func(r report) bool { return len(r.Files) == 0 })
 	equal(t, "what a script changes", toJSON(reports), `[{"Host":"gemini","Files":[{"Path":`+toJSON(w.atHome(geminiSettings))+`}]}]`)
+}
+
+func TestSetupInstallsAnAdapterOnlyIfTheUserSaysSo(t *testing.T) {
+	w := newWorld(t, setup{})
+	w.env = append(w.env, "PATH="+w.path("bin"))
+	w.write("bin/claude", "#!/bin/sh\n")
+	w.write("bin/npm", "#!/bin/sh\necho \"$@\" >>installed\ncase $3 in *codex*) exit 1; esac\n/bin/cp bin/claude bin/claude-agent-acp\n")
+	w.write("installed", "")
+	check(t, errors.Join(os.Chmod(w.path("bin/claude"), 0o700), os.Chmod(w.path("bin/npm"), 0o700)))
+	const command = "npm install --global @agentclientprotocol/claude-agent-acp@"
+	contains(t, "the report", w.errand("setup", "claude", "--install", "--dry-run").ok().stdout, command)
+	contains(t, "the report", w.onTerminal("setup", "claude").exits(0), command)
+	equal(t, "what was installed", w.read("installed"), "")
+
+	terminal := w.onTerminal("setup")
+	terminal.await("Set up Claude Code?")
+	terminal.press("y\n")
+	terminal.await(command)
+	terminal.press("y\n")
+	contains(t, "the report", terminal.exits(0), "Installed claude-agent-acp.")
+	w.errand("setup", "claude", "--install").ok()
+	equal(t, "the number of installs", strings.Count(w.read("installed"), "\n"), 1)
+	contains(t, "the fault", w.errand("setup", "codex", "--install").exits(2).stderr, "exit status 1")
 }

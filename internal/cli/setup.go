@@ -3,10 +3,7 @@ package cli
 import (
 	"bufio"
 	"context"
-	"errors"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -14,15 +11,15 @@ import (
 
 	"github.com/errand/errand/internal/config"
 	"github.com/errand/errand/internal/host"
-	"github.com/errand/errand/internal/provider"
 	"github.com/errand/errand/task"
 )
 
 // installer is one run of `errand setup`.
 type installer struct {
 	*app
-	setup  host.Setup
-	dryRun bool
+	setup           host.Setup
+	settings        *config.Settings
+	dryRun, install bool
 	// answers is nil if nobody is to be asked.
 	answers *bufio.Scanner
 }
@@ -48,7 +45,7 @@ func (a *app) setupCommand() *cobra.Command {
 ` + strings.Join(host.Names(), ", ") + `. With none named, it takes each that is installed,
 and at a terminal asks first. It keeps your other settings and comments, and can be repeated.
 
-Exit status: 0, or 2 if a host's settings could not be changed.`,
+Exit status: 0, or 2 if a host's settings could not be changed or an install failed.`,
 		Example: `  errand setup
   errand setup codex --dry-run
   errand setup claude --remove`,
@@ -57,6 +54,7 @@ Exit status: 0, or 2 if a host's settings could not be changed.`,
 	in := &installer{app: a}
 	cmd.Flags().BoolVar(&in.dryRun, "dry-run", false, "show the changes, and make none")
 	cmd.Flags().BoolVar(&in.setup.Remove, "remove", false, "take out what errand setup put in")
+	cmd.Flags().BoolVar(&in.install, "install", false, "install with npm what the host lacks to be given tasks itself")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error { return in.run(cmd.Context(), args) }
 	return cmd
 }
@@ -80,7 +78,7 @@ func (in *installer) run(ctx context.Context, names []string) error {
 		if in.answers != nil && !in.setup.Remove && !in.agrees("Set up "+h.Title+"?") {
 			continue
 		}
-		report := in.apply(h)
+		report := in.apply(ctx, h)
 		if reports = append(reports, report); !in.json {
 			in.print(h, report)
 		}
@@ -127,28 +125,10 @@ func (in *installer) prepare() (err error) {
 	if err != nil {
 		return err
 	}
-	settings, err := config.NewLoader(home).LoadUser(in.env)
-	if err != nil {
-		return err
+	if in.settings, err = config.NewLoader(home).LoadUser(in.env); err == nil {
+		in.setup, err = host.NewSetup(in.env, in.settings)
 	}
-	in.setup.Keys = provider.KeyVariables(settings)
-	in.setup.Program, err = lastingPath()
 	return err
-}
-
-// lastingPath prefers the name on PATH, which is often a link that outlasts an upgrade.
-func lastingPath() (string, error) {
-	self, err := os.Executable()
-	if err != nil {
-		return "", err
-	}
-	onPath, _ := exec.LookPath("errand") // If there is none, Stat fails.
-	named, namedErr := os.Stat(onPath)
-	own, ownErr := os.Stat(self)
-	if errors.Join(namedErr, ownErr) == nil && filepath.IsAbs(onPath) && os.SameFile(named, own) {
-		return onPath, nil
-	}
-	return self, nil
 }
 
 // agrees takes an empty line for yes, and the end of the input for no.
@@ -157,7 +137,7 @@ func (in *installer) agrees(question string) bool {
 	return in.answers.Scan() && strings.HasPrefix("yes", strings.ToLower(strings.TrimSpace(in.answers.Text())))
 }
 
-func (in *installer) apply(h *host.Host) hostReport {
+func (in *installer) apply(ctx context.Context, h *host.Host) hostReport {
 	report := hostReport{Host: h.Name, Files: []fileReport{}}
 	files, err := h.Changes(in.setup)
 	for _, file := range files {
@@ -168,9 +148,16 @@ func (in *installer) apply(h *host.Host) hostReport {
 		}
 		report.Files = append(report.Files, fileReport{file.Path, file.Changes})
 	}
-	if report.Error = task.AsError(err); err == nil && len(files) > 0 && !in.setup.Remove && h.Afterwards != "" {
-		report.Notes = []string{h.Afterwards}
+	if err == nil && !in.setup.Remove {
+		var note string
+		if note, err = in.offerAdapter(ctx, h.Name); note != "" {
+			report.Notes = append(report.Notes, note)
+		}
+		if len(files) > 0 && h.Afterwards != "" {
+			report.Notes = append(report.Notes, h.Afterwards)
+		}
 	}
+	report.Error = task.AsError(err)
 	return report
 }
 

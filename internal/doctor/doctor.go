@@ -25,6 +25,7 @@ var checks = []struct {
 	{"git", false, (*exam).checkGit},
 	{"sandbox", false, (*exam).checkSandbox},
 	{"home", false, (*exam).checkHome},
+	{"hosts", true, (*exam).checkHosts},
 	{"agents", true, (*exam).checkAgents},
 	{"overrides", true, (*exam).checkOverrides},
 }

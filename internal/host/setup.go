@@ -2,11 +2,15 @@ package host
 
 import (
 	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/errand/errand/internal/config"
 	"github.com/errand/errand/internal/host/edit"
+	"github.com/errand/errand/internal/provider"
 	"github.com/errand/errand/internal/text"
 	"github.com/errand/errand/task"
 )
@@ -20,6 +24,27 @@ type Setup struct {
 	Keys []string
 	// Remove takes out what an earlier set-up put in.
 	Remove bool
+}
+
+// NewSetup returns the set-up of this program, for a user with those settings.
+func NewSetup(env config.Env, settings *config.Settings) (Setup, error) {
+	program, err := lastingPath()
+	return Setup{Env: env, Program: program, Keys: provider.KeyVariables(settings)}, err
+}
+
+// lastingPath prefers the name on PATH, which is often a link that outlasts an upgrade.
+func lastingPath() (string, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return "", err
+	}
+	onPath, _ := exec.LookPath("errand") // If there is none, Stat fails.
+	named, namedErr := os.Stat(onPath)
+	own, ownErr := os.Stat(self)
+	if errors.Join(namedErr, ownErr) == nil && filepath.IsAbs(onPath) && os.SameFile(named, own) {
+		return onPath, nil
+	}
+	return self, nil
 }
 
 // Changes returns the files that a set-up changes, none of them saved yet. If any
