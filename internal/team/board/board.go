@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/errand/errand/internal/text"
 	"github.com/errand/errand/task"
@@ -16,7 +17,8 @@ import (
 
 const maxSubjectBytes = 300
 
-var validID = regexp.MustCompile(`^[\pL\pN_][\pL\pN_./-]{0,63}$`)
+// validID is compiled on first use: its counted classes would take milliseconds at every start.
+var validID = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN_][\pL\pN_./-]{0,63}$`) })
 
 // Board is a team's items, oldest first. Their descriptions are stored apart.
 type Board []*Item
@@ -95,7 +97,7 @@ func (b *Board) Add(req task.BoardRequest) (*Item, error) {
 		return nil, task.Errorf(task.ErrInvalid, "a new item is pending; add it, and then claim it")
 	case len(*b) >= task.MaxBoardItems:
 		return nil, task.Errorf(task.ErrLimit, "a board holds at most %d items. Do not try again", task.MaxBoardItems)
-	case req.ID != "" && !validID.MatchString(req.ID):
+	case req.ID != "" && !validID().MatchString(req.ID):
 		return nil, task.Errorf(task.ErrInvalid, "an id has up to 64 letters, digits, _, -, . and /, and %q does not fit", text.Clip(req.ID, 80))
 	case b.get(req.ID) != nil:
 		return nil, task.Errorf(task.ErrConflict, "the board has an item %q already; leave id out for a new one", req.ID)
