@@ -155,3 +155,16 @@ func TestTracesAreOffByDefaultAndHoldNoText(t *testing.T) {
 	equal(t, "the spans", strings.Join(below, ", "),
 		"chat large, chat large, chat large, execute_tool delegate, execute_tool unknown, task background_tool")
 }
+
+func TestMetricsHaveAPortOfTheirOwn(t *testing.T) {
+	w := newWorld(t, setup{settings: "[telemetry]\nmetrics_listen = \"127.0.0.1:0\""})
+	w.run(task.Spec{Command: "true"})
+	s := &site{w: w, visitor: &http.Client{}}
+	for line := range strings.Lines(w.read(filepath.Join(w.home, "daemon.log"))) {
+		if address := decode[struct{ Address string }](t, line).Address; address != "" {
+			s.origin = "http://" + address
+		}
+	}
+	contains(t, "the metrics", s.get("/metrics"), `errand_turns_dispatched_total{kind="background_tool"} 1`)
+	s.send(s.visitor, s.request("/v1/tasks", nil), http.StatusNotFound)
+}

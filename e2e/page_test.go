@@ -62,7 +62,7 @@ func (s Session) Valid() bool {
 		"| Runs | Failures before | After |\n|---|--:|--:|\n| 500 | 11 | 0 |\n\n```sh\ngo test -count 500 -run TestLogin ./auth\n```"
 )
 
-// morningRoles maps the start of a prompt to what the model does for it.
+// morningRoles maps a part of a prompt to what the model does for it.
 func morningRoles() map[string][]scripted.Step {
 	say, call := scripted.Say, scripted.Call
 	read, grep := call("read", args{"path": "auth/session.go"}), call("grep", args{"pattern": "time.Now"})
@@ -78,6 +78,12 @@ func morningRoles() map[string][]scripted.Step {
 			read, call("ask_parent", args{"question": "The v2 API renames `invoice_id` to `id`, and two webhooks still send the old name. **Accept both**, or migrate the webhooks too?"}),
 			say("Both names work."),
 		},
+		"Build the export": {
+			call("team_board", args{"action": "add", "subject": "Stream orders as CSV"}), claimStep("1"), completeStep("1"),
+			call("team_board", args{"action": "add", "subject": "Add the download button", "blocked_by": []string{"1"}}), claimStep("2"),
+			call("team_board", args{"action": "add", "subject": "Document the export", "blocked_by": []string{"2"}}),
+			mailStep("lead", "`GET /orders.csv` streams 100,000 orders. The button is next."), say("The route is done."),
+		},
 		"Upgrade the":   {call("bash", args{"command": "echo 'pgx v5.13.0' >> deps.txt"}), say("Upgraded.")},
 		"Review the":    {grep, read, say("No faults found.")},
 		"Collect the":   {grep, say("Fourteen changes.")},
@@ -90,7 +96,7 @@ func respondInTheMorning(ctx context.Context, request scripted.Request) scripted
 	request.Messages = slices.Clone(request.Messages)
 	first := &request.Messages[0]
 	for prompt, steps := range morningRoles() {
-		if strings.HasPrefix(first.Text, prompt) {
+		if strings.Contains(first.Text, prompt) {
 			first.Text += "\n" + scripted.Script(steps...)
 		}
 	}
@@ -129,7 +135,14 @@ func newMorning(t *testing.T) *world {
 	} {
 		w.start(spec)
 	}
-	w.wait("typos", "nightly", "flaky-login")
+	_, err := w.client.CreateTeam(w.ctx, task.TeamSpec{Name: "export", Description: "Add CSV export", Members: []task.Spec{
+		{Name: "api", Prompt: "Build the export route", Model: "acme/small", Isolated: new(false)},
+	}})
+	check(t, err)
+	w.awaitState("api", task.Succeeded)
+	for _, name := range []string{"typos", "nightly", "flaky-login"} {
+		w.await(name, func(row task.Task) bool { return row.State.Ended() })
+	}
 	w.awaitState("billing", task.AwaitingInput)
 	w.awaitState("driver", task.AwaitingInput)
 	w.await("notes", func(row task.Task) bool { return row.Progress != nil })

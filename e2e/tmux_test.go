@@ -165,4 +165,16 @@ func TestSmokePanes(t *testing.T) {
 	term.paneOf("by-setting")
 	w.model.Release("end")
 	w.awaitState("closed", task.Succeeded)
+
+	w.write(".errand/teams/crew.yaml", toJSON(args{"name": "crew", "members": []task.Spec{ready("ann"), ready("bob")}}))
+	term.press("errand team start crew", "Enter")
+	ann := term.paneOf("ann")
+	term.paneOf("bob")
+	term.until(hasAll("crew 2"), "list-windows", "-F", "#{window_name} #{window_panes}")
+	w.settle()
+	w.order("ann", scripted.Say("A second turn."))
+	term.until(hasAll("A second turn.\nidle"), "capture-pane", "-p", "-t", ann)
+	contains(t, "the windows", term.run("list-windows", "-F", "#{window_name} #{window_panes}"), "crew 2")
+	w.errand("team", "stop", "crew").ok()
+	term.until(func(panes string) bool { return panes == "%0\n" }, "list-panes", "-a", "-F", "#{pane_id}")
 }

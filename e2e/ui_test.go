@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bufio"
+	"fmt"
 	"net/http"
 	"net/url"
 	"os"
@@ -187,4 +188,24 @@ func TestTheInboxLeavesOutTheTriesThatLost(t *testing.T) {
 	contains(t, "the page", s.get("/"), "<title>(1) Needs you")
 	s.send(s.visitor, s.request("/tasks/contest/land", url.Values{}), http.StatusOK)
 	contains(t, "the page", s.get("/"), "<title>Overview")
+}
+
+func TestPageShowsATeamsBoardAndCarriesMail(t *testing.T) {
+	w := newWorld(t, setup{})
+	w.idleTeam("ann")
+	w.addItem("<i>first</i>")
+	w.addItem("second", "1")
+	s := w.ui()
+	for i := range 25 {
+		s.send(s.visitor, s.request("/tasks/crew/mail", url.Values{"to": {"ann"}, "text": {fmt.Sprintf("<i>mail %d.", i)}}), http.StatusOK)
+	}
+	w.settle()
+	contains(t, "the member's transcript", s.get("/tasks/ann/transcript"), "&lt;i&gt;mail 24.")
+	page := s.get("/tasks/crew/team")
+	for _, want := range []string{"&lt;i&gt;first", "waits for #1", "&lt;i&gt;mail 24.", "?skip=20"} {
+		contains(t, "the page", page, want)
+	}
+	equal(t, "whether the first page has the oldest mail", strings.Contains(page, "mail 0."), false)
+	contains(t, "the older mail", page+s.get("/tasks/crew/team?skip=20")+s.get("/tasks/crew/team?skip=40"), "mail 0.")
+	contains(t, "the overview", s.get("/"), `<span class="status quiet">idle</span>`)
 }

@@ -8,13 +8,14 @@ const origin = new URL(link).origin;
 const views = {
   overview: "/", tasks: "/tasks", usage: "/usage", summary: "/tasks/flaky-login", transcript: "/tasks/flaky-login/transcript",
   diff: "/tasks/flaky-login/diff", question: "/tasks/billing", failure: "/tasks/nightly",
-  tree: "/tasks/release", graph: "/tasks/release/graph", timeline: "/tasks/release/timeline",
+  tree: "/tasks/release", graph: "/tasks/release/graph", timeline: "/tasks/release/timeline", team: "/tasks/export/team",
 };
 const desk = { width: 1180, height: 900 };
 const phone = { width: 375, height: 760 };
 
-async function visitEveryView(page) {
+async function visitViews(page) {
   for (const [name, path] of Object.entries(views)) {
+    if (!folder && !["overview", "usage", "graph", "team"].includes(name)) continue; // The others' markup is tested without a browser.
     assert.ok((await page.goto(origin + path)).ok(), path);
     for (const [size, viewport] of Object.entries({ phone, desk })) {
       await page.setViewportSize(viewport);
@@ -77,7 +78,7 @@ async function steer(page) {
     page.on("request", (request) => request.url().startsWith(origin) || faults.push("fetched " + request.url()));
     await page.goto(link);
     assert.equal(page.url(), origin + "/", "the token leaves the address bar");
-    await visitEveryView(page);
+    await visitViews(page);
     await steer(page);
     assert.deepEqual(faults, []);
   } finally {

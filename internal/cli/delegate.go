@@ -2,12 +2,10 @@ package cli
 
 import (
 	"context"
-	"strconv"
 
 	"github.com/spf13/cobra"
 
 	"github.com/errand/errand/client"
-	"github.com/errand/errand/internal/config"
 	"github.com/errand/errand/internal/launch"
 	"github.com/errand/errand/task"
 )
@@ -19,12 +17,9 @@ func (a *app) addDelegateFlags(cmd *cobra.Command, kind task.Kind) func(context.
 	ephemeral := cmd.Flags().Bool("ephemeral", false, "for CI: run unattended, on a private daemon that ends with this command")
 	dryRun := cmd.Flags().Bool("dry-run", false, "check the task, show who would run what in which order, and start nothing")
 	trust := cmd.Flags().Bool("trust", false, "for CI: first do errand trust; with --ephemeral, only for this run")
-	panes := cmd.Flags().Bool("panes", false, "follow each agent in a tmux or cmux pane")
+	a.addPanesFlag(cmd)
 
 	return func(ctx context.Context, spec task.Spec) error {
-		if cmd.Flags().Changed("panes") {
-			a.env = append(a.env, config.PanesVariable+"="+strconv.FormatBool(*panes))
-		}
 		if err := applyFlags(&spec); err != nil {
 			return err
 		}

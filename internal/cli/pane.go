@@ -6,11 +6,13 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"strconv"
 	"strings"
 	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
+	"github.com/errand/errand/internal/config"
 	"github.com/errand/errand/internal/launch"
 	"github.com/errand/errand/internal/text"
 	"github.com/errand/errand/internal/view"
@@ -20,18 +22,29 @@ import (
 // paneBacklog is the most of a log that a pane prints at once.
 const paneBacklog = 32 << 10
 
+// addPanesFlag passes --panes on in the environment, so that it reaches the tasks below too.
+func (a *app) addPanesFlag(cmd *cobra.Command) {
+	cmd.Flags().VarPF(flagFunc{switchValue, func(value string) error {
+		on, err := strconv.ParseBool(value)
+		a.env = append(a.env, config.PanesVariable+"="+strconv.FormatBool(on))
+		return err
+	}}, "panes", "", "follow each agent in a tmux or cmux pane").NoOptDefVal = "true"
+}
+
 // paneCommand is what the daemon runs in a pane, whose environment is the multiplexer's.
 func (a *app) paneCommand() *cobra.Command {
 	var socket string
+	var member bool
 	cmd := &cobra.Command{
 		Use: "pane --socket PATH ID", Short: "Follow one turn of an agent; Ctrl-C cancels it", Hidden: true, Args: takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			c := launch.Viewer(socket)
 			defer c.Close()
-			return (&pane{out: a.stdout, source: view.Source{Reader: c, Actor: c}, id: args[0]}).run(cmd.Context(), a)
+			return (&pane{out: a.stdout, source: view.Source{Reader: c, Actor: c}, id: args[0], member: member}).run(cmd.Context(), a)
 		},
 	}
 	cmd.Flags().StringVar(&socket, "socket", "", "the daemon's socket")
+	cmd.Flags().BoolVar(&member, "member", false, "stay between turns, until it leaves its team")
 	return cmd
 }
 
@@ -39,6 +52,7 @@ type pane struct {
 	out    *stream
 	source view.Source
 	id     string
+	member bool
 
 	// last is the task as it was last printed, and offset how far its log was.
 	last     task.Task
@@ -74,11 +88,14 @@ func (p *pane) run(ctx context.Context, a *app) error {
 }
 
 func (p *pane) look(ctx context.Context, log *logWriter) (over bool, err error) {
-	got, err := p.source.Reader.Get(ctx, task.GetRequest{Task: p.id, Turn: p.last.Turn})
+	got, err := p.source.Reader.Get(ctx, task.GetRequest{Task: p.id})
 	if err != nil {
 		return false, err
 	}
 	t, out := got.Task, p.out
+	if !p.member && p.last.ID != "" && t.Turn != p.last.Turn {
+		return true, nil // The next turn has a pane of its own.
+	}
 	if p.last.ID == "" {
 		out.printf("%s%s  %s\n", styled("\x1b]2;"+out.paint(plain, t.Name)+"\x1b\\"), out.paint(bold, t.Name), text.Line(t.DisplayName, lineLimit))
 		out.hint("Ctrl-C cancels it. Closing this pane does not.")
@@ -99,11 +116,11 @@ func (p *pane) look(ctx context.Context, log *logWriter) (over bool, err error) 
 		}
 		out.paragraph(text.Abridge(question.Prompt, paneBacklog))
 		out.printf("%s ", out.paint(yellow, prompt))
-	case question == nil && t.StateDetail != "" && t.StateDetail != p.last.StateDetail:
+	case question == nil && t.StateDetail != "" && (t.StateDetail != p.last.StateDetail || t.Turn != p.last.Turn):
 		out.hint("%s", t.StateDetail)
 	}
 	p.last = t
-	return t.State.Ended(), nil
+	return t.State.Ended() && !view.Idle(t), nil
 }
 
 // counted adds what it writes to an offset.

@@ -49,6 +49,7 @@ gives you its mail. A goal of - is read from standard input.
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	background := cmd.Flags().BoolP("background", "b", false, "print the team's id and return at once")
+	a.addPanesFlag(cmd)
 	cmd.Flags().Var(into(&spec.TimeoutSeconds, "DURATION", positive(seconds)), "timeout", "fail the team after this long")
 	cmd.Flags().Var(into(&spec.BudgetUSD, "DOLLARS", positive(amount)), "budget-usd", budgetUSDHelp)
 	cmd.Flags().Var(into(&spec.BudgetTokens, "N", positive(wholeNumber[int64])), "budget-tokens", budgetTokensHelp)

@@ -9,10 +9,13 @@ const PanesVariable = "ERRAND_PANES"
 type Telemetry struct {
 	// TracesURL takes spans as OTLP over HTTP. Empty turns traces off.
 	TracesURL string
+	// MetricsListen is the host and port of /metrics, or "". The daemon reads it when it starts.
+	MetricsListen string
 }
 
 func viewSettings() []setting {
 	return []setting{
+		field("telemetry.metrics_listen", usersOwn(listenAddress), func(s *Settings, _ entry) *string { return &s.Telemetry.MetricsListen }, always),
 		field("telemetry.traces_url", usersOwn(tracesURL), func(s *Settings, _ entry) *string { return &s.Telemetry.TracesURL }, always),
 		field("panes", boolean, func(s *Settings, _ entry) *bool { return &s.Panes }, never),
 	}

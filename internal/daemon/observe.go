@@ -4,7 +4,10 @@ import (
 	"context"
 	"io"
 	"log/slog"
+	"net"
+	"net/http"
 	"os"
+	"time"
 
 	"github.com/errand/errand/internal/config"
 	"github.com/errand/errand/internal/engine"
@@ -46,6 +49,26 @@ func (d *daemon) startMeter(ctx context.Context, running *engine.Engine) (*telem
 			stop()
 			return nil
 		})
+		d.serveMetrics(meter)
 	}
 	return meter, err
+}
+
+// serveMetrics opens the port that the settings name. Tasks matter more, so a port that is taken is only logged.
+func (d *daemon) serveMetrics(meter *telemetry.Meter) {
+	user, err := config.NewLoader(d.home).LoadUser(d.env)
+	if err != nil || user.Telemetry.MetricsListen == "" || d.env.Get(config.PrivateVariable) != "" {
+		return
+	}
+	listener, err := net.Listen("tcp", user.Telemetry.MetricsListen)
+	if err != nil {
+		d.log.Error("serve the metrics", "error", err)
+		return
+	}
+	d.log.Info("serving the metrics", "address", listener.Addr().String())
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", meter)
+	server := &http.Server{Handler: mux, ReadTimeout: time.Minute, WriteTimeout: time.Minute}
+	d.undo = append(d.undo, server.Close)
+	go func() { _ = server.Serve(listener) }() // It ends with Close.
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/errand/errand/internal/text"
@@ -34,8 +33,6 @@ func (t *txn) book(a *Attempt, r *Record, usage task.Usage) {
 	model := r.Task.Model
 	if called := a.called.Load(); called != nil {
 		model = *called
-	} else if harness := r.Task.Harness; harness != "" && !strings.HasPrefix(model, harness+":") {
-		model = harness + ":" + model
 	}
 	t.Book(task.Spending{
 		Day: t.now.Local().Format(time.DateOnly), Model: model, Agent: r.Task.Agent, Project: r.Project, Usage: usage,

@@ -1,6 +1,10 @@
 package engine
 
-import "context"
+import (
+	"context"
+
+	"github.com/errand/errand/task"
+)
 
 // Run is the rest of an attempt's work.
 type Run func(context.Context) (Outcome, error)
@@ -18,3 +22,17 @@ func (a *Attempt) observed(ctx context.Context, observers []Observer, run Run) (
 
 // WatchEvents returns a channel that is ready whenever the event log has grown.
 func (e *Engine) WatchEvents() (grown <-chan struct{}, stop func()) { return e.hub.Watch(topicEvents) }
+
+// Parent returns the row of the task above, or the zero task if there is none.
+func (a *Attempt) Parent(ctx context.Context) (parent task.Task, err error) {
+	if id := a.first.Task.ParentID; id != "" {
+		err = a.engine.store.View(ctx, func(reader Reader) error {
+			r, err := load(reader, id)
+			if err == nil {
+				parent = r.Task.Row()
+			}
+			return err
+		})
+	}
+	return parent, err
+}

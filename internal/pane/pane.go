@@ -48,7 +48,7 @@ type request struct {
 func (o *Opener) Around(ctx context.Context, a *engine.Attempt, run engine.Run) (engine.Outcome, error) {
 	if t := a.Task(); t.Kind == task.KindAgent && t.Attempt == 1 && o.wanted(a) {
 		go func() {
-			if err := o.open(ctx, a); err != nil && ctx.Err() == nil {
+			if err := o.open(ctx, a, t); err != nil {
 				o.Log.Warn("open a pane", "task", t.ID, "error", err)
 			}
 		}()
@@ -67,15 +67,25 @@ func (o *Opener) wanted(a *engine.Attempt) bool {
 	return err == nil && settings.Panes
 }
 
-func (o *Opener) open(ctx context.Context, a *engine.Attempt) error {
+func (o *Opener) open(ctx context.Context, a *engine.Attempt, t task.Task) error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
 	}
 	r := request{caller: a.Env, command: []string{self, "pane", "--socket", o.Home.Socket(), a.ID()}}
+	parent, err := a.Parent(context.WithoutCancel(ctx))
+	if err != nil {
+		return err
+	}
+	if parent.Kind == task.KindTeam && !parent.State.Ended() {
+		if t.Turn > 1 {
+			return nil // A member's pane stays between its turns.
+		}
+		r.team, r.teamName, r.command = parent.ID, parent.Name, append(r.command, "--member")
+	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if ctx.Err() != nil {
+	if ctx.Err() != nil && r.team == "" {
 		return nil // The task has ended while others got their panes.
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)

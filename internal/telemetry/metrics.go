@@ -5,6 +5,7 @@ import (
 	"io"
 	"log/slog"
 	"math"
+	"net/http"
 	"strings"
 	"sync"
 	"time"
@@ -14,6 +15,9 @@ import (
 	"github.com/errand/errand/internal/engine"
 	"github.com/errand/errand/task"
 )
+
+// MediaType is that of Prometheus's text format.
+const MediaType = "text/plain; version=0.0.4; charset=utf-8"
 
 // durationBounds run from a quick command to an agent's whole night, in seconds.
 var durationBounds = []float64{0.1, 1, 5, 15, 60, 300, 900, 3600, 4 * 3600, 12 * 3600}
@@ -135,6 +139,14 @@ func (m *Meter) Write(ctx context.Context, caller *engine.Caller, w io.Writer) e
 	m.counted.WritePrometheus(w)
 	metrics.WriteProcMetrics(w)
 	return nil
+}
+
+// ServeHTTP gives the metrics to anybody.
+func (m *Meter) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Content-Type", MediaType)
+	if err := m.Write(r.Context(), m.engine.As(engine.Identity{}), w); err != nil {
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+	}
 }
 
 var labelEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)

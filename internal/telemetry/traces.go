@@ -104,7 +104,7 @@ func ModelCall(ctx context.Context, provider, model string) (done func(task.Usag
 	}
 }
 
-// ToolCall starts the span of a tool call. The name must be Errand's own word, not a model's.
+// ToolCall starts the span of a tool call. The name must not be a model's own words.
 func ToolCall(ctx context.Context, name string) (done func(failed bool)) {
 	span := below(ctx, "execute_tool "+name, trace.SpanKindInternal,
 		attribute.String("gen_ai.operation.name", "execute_tool"), attribute.String("gen_ai.tool.name", name))

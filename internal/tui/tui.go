@@ -198,7 +198,7 @@ func (m *model) screenFor(key string, subject task.Task) screen {
 
 // open returns the screen that says most about a task.
 func open(t task.Task) screen {
-	if t.Kind == task.KindGroup {
+	if t.Kind.Composite() {
 		return &list{under: t.ID}
 	}
 	return newTranscript(t)

@@ -17,6 +17,7 @@ const (
 	Approve Action = "approve"
 	Deny    Action = "deny"
 	Message Action = "message"
+	Mail    Action = "mail"
 	Cancel  Action = "cancel"
 	Retry   Action = "retry"
 	Land    Action = "land"
@@ -34,10 +35,12 @@ func Offers(t task.Task, action Action) bool {
 		return question != nil && question.Approval
 	case Message:
 		return t.Kind == task.KindAgent && t.State != task.AwaitingInput
+	case Mail:
+		return t.Kind == task.KindTeam && !t.State.Ended()
 	case Cancel:
-		return !settled
+		return !settled || Idle(t)
 	case Retry:
-		return settled
+		return settled && t.Kind != task.KindTeam && !Idle(t)
 	case Land:
 		return settled && (edits.Waits() || edits == task.ChangesUndone)
 	case Undo:
@@ -52,7 +55,9 @@ type Order struct {
 	Task   string
 	// Question is the id of the question that the person saw, so that no other gets the answer.
 	Question string
-	Text     string
+	// To names who in a team gets mail.
+	To   string
+	Text string
 }
 
 // Act carries an order out, and says what came of it.
@@ -66,6 +71,9 @@ func (s Source) Act(ctx context.Context, order Order) (string, error) {
 		return s.answer(ctx, order, Joined(": ", "no", strings.TrimSpace(order.Text)), "Denied.")
 	case Message:
 		return s.send(ctx, task.MessageRequest{Task: order.Task, Message: order.Text}, "Sent.")
+	case Mail:
+		_, err := s.Actor.Send(ctx, task.SendRequest{Team: order.Task, To: order.To, Body: order.Text})
+		return "Sent.", err
 	case Cancel:
 		reply, err := s.Actor.Cancel(ctx, order.Task)
 		switch {

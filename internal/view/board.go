@@ -51,7 +51,7 @@ func (s Source) Board(ctx context.Context) (board Board, err error) {
 		return board, err
 	}
 	board.arrange(newestFirst(rows), func(t task.Task) bool {
-		return t.State == task.AwaitingInput || t.State.Ended() && held[t.ID].ID != "" && changesOf(t).Waits()
+		return t.State == task.AwaitingInput || t.State.Ended() && !Idle(t) && held[t.ID].ID != "" && changesOf(t).Waits()
 	})
 	for i, row := range board.Inbox[:min(len(board.Inbox), wholeInbox)] {
 		whole, err := s.Reader.Get(ctx, task.GetRequest{Task: row.ID})
@@ -84,7 +84,7 @@ func (s Source) fillTrees(ctx context.Context, rows map[string]task.Task) error 
 			busy = busy || !top.State.Ended()
 		}
 		under := cmp.Or(top.ParentID, top.ID)
-		if !busy || row.ParentID == "" && row.Kind != task.KindGroup || filled[under] || len(filled) == wholeTrees {
+		if !busy || row.ParentID == "" && !row.Kind.Composite() || filled[under] || len(filled) == wholeTrees {
 			continue
 		}
 		filled[under] = true

@@ -36,6 +36,8 @@ func StatusOf(t task.Task) Status {
 		return Status{"failed", Bad}
 	case task.Succeeded:
 		switch edits := changesOf(t); {
+		case Idle(t):
+			return Status{"idle", Quiet}
 		case edits.Waits():
 			return Status{string(edits), Pending}
 		case edits == task.ChangesLanded:
@@ -47,6 +49,9 @@ func StatusOf(t task.Task) Status {
 	}
 	return Status{string(t.State), Quiet}
 }
+
+// Idle reports whether t is a member of a team between turns.
+func Idle(t task.Task) bool { return t.State.Ended() && t.StateDetail == string(task.MemberIdle) }
 
 func changesOf(t task.Task) task.ChangeState {
 	if t.Changes == nil {

@@ -65,6 +65,7 @@ func tabsOf(t task.Task) []tab {
 	add(t.Kind == task.KindAgent, tab{"transcript", "Transcript", (*Server).transcript})
 	add(t.Changes != nil, tab{"diff", "Diff", (*Server).diff})
 	add(t.Kind == task.KindGroup, tab{"graph", "Graph", (*Server).graph})
+	add(t.Team != nil, tab{"team", "Board and mail", (*Server).team})
 	return append(tabs, tab{"timeline", "Timeline", (*Server).timeline})
 }
 

@@ -101,7 +101,7 @@ func (s *Server) act(w http.ResponseWriter, r *http.Request) {
 	}
 	outcome, err := s.source.Act(r.Context(), view.Order{
 		Action: view.Action(r.PathValue("action")), Task: r.PathValue("id"),
-		Question: r.PostForm.Get("question"), Text: strings.ReplaceAll(r.PostForm.Get("text"), "\r\n", "\n"),
+		Question: r.PostForm.Get("question"), To: r.PostForm.Get("to"), Text: strings.ReplaceAll(r.PostForm.Get("text"), "\r\n", "\n"),
 	})
 	if err != nil {
 		http.Error(w, text.Readable(view.Trouble(err)), statusOf(err))

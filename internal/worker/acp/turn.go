@@ -15,6 +15,7 @@ import (
 
 	"github.com/errand/errand/internal/engine"
 	"github.com/errand/errand/internal/model"
+	"github.com/errand/errand/internal/telemetry"
 	"github.com/errand/errand/internal/text"
 	"github.com/errand/errand/internal/transcript"
 	"github.com/errand/errand/task"
@@ -70,6 +71,7 @@ type call struct {
 	before, storedAs string
 	changed          time.Time
 	asking           bool
+	endSpan          func(failed bool)
 }
 
 func newTurn(ctx context.Context, a *agent) *turn {
@@ -151,6 +153,7 @@ func (t *turn) merge(u callUpdate) *call {
 		t.beginReply()
 		t.spokeLast = false
 		i, t.calls = len(t.calls), append(t.calls, &call{callUpdate: callUpdate{id: u.id}, before: t.takeSaid()})
+		t.calls[i].endSpan = telemetry.ToolCall(t.ctx, string(cmp.Or(u.kind, sdk.ToolKindOther)))
 	}
 	c := t.calls[i]
 	c.name, c.title, c.kind = cmp.Or(c.name, u.name), cmp.Or(u.title, c.title), cmp.Or(u.kind, c.kind)
@@ -240,6 +243,7 @@ func (t *turn) storeResult(unreported string) error {
 	} else if result.IsError {
 		t.logf("! %s", text.Line(result.Text, describedBytes))
 	}
+	c.endSpan(result.IsError)
 	t.talk.Answer(result, task.Receipt{})
 	t.succeeded = t.succeeded || !result.IsError
 

@@ -1,0 +1,54 @@
+package web
+
+import (
+	"net/http"
+	"slices"
+
+	"github.com/errand/errand/task"
+)
+
+// mailPage is also how much mail a task comes with, so the latest page needs no more.
+const mailPage = 20
+
+type teamBody struct {
+	Columns []column
+	// Mail is newest first. Older is how much to skip for the next page, or 0.
+	Mail  []task.Message
+	Older int
+}
+
+type column struct {
+	Title string
+	Items []task.Item
+}
+
+func (s *Server) team(r *http.Request, t task.Task) (any, error) {
+	skip := number(r, "skip")
+	got, err := s.source.Reader.Get(r.Context(), task.GetRequest{Task: t.ID, AllMessages: skip > 0})
+	if err != nil {
+		return nil, err
+	}
+	slices.Reverse(got.Messages)
+	body := teamBody{Columns: columnsOf(t.Team.Board), Mail: got.Messages[min(skip, len(got.Messages)):]}
+	if len(body.Mail) >= mailPage {
+		body.Mail, body.Older = body.Mail[:mailPage], skip+mailPage
+	}
+	return body, nil
+}
+
+// columnsOf sorts a board by status. An item keeps only the blockers that still hold it up.
+func columnsOf(board []task.Item) []column {
+	open := map[string]bool{}
+	for _, item := range board {
+		open[item.ID] = !item.Status.Closed()
+	}
+	columns := []column{{Title: "To do"}, {Title: "In progress"}, {Title: "Done"}}
+	places := map[task.ItemStatus]int{task.ItemPending: 0, task.ItemClaimed: 1, task.ItemInProgress: 1, task.ItemCompleted: 2}
+	for _, item := range board {
+		if i, shown := places[item.Status]; shown {
+			item.BlockedBy = slices.DeleteFunc(item.BlockedBy, func(id string) bool { return !open[id] })
+			columns[i].Items = append(columns[i].Items, item)
+		}
+	}
+	return columns
+}
