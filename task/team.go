@@ -30,6 +30,8 @@ type TeamSpec struct {
 	// TimeoutSeconds shortens team.timeout_seconds.
 	TimeoutSeconds float64 `json:"timeout_seconds,omitempty"`
 	Budget
+	// Conversation is as in a Spec, for the members whose context is fork.
+	Conversation []Remark `json:"conversation,omitempty"`
 }
 
 // Team is what a task of that kind is made of. Its mail is the task's messages.

@@ -84,7 +84,7 @@ func (c *Caller) CreateTeam(ctx context.Context, spec task.TeamSpec) (reply task
 	if err != nil {
 		return reply, err
 	}
-	if reply, err = c.submit(ctx, asking, &planned, nil, func(t *txn, _ *Record) (*Record, error) { return running(t) }); err != nil {
+	if reply, err = c.submit(ctx, asking, &planned, spec.Conversation, func(t *txn, _ *Record) (*Record, error) { return running(t) }); err != nil {
 		return reply, err
 	}
 	return reply, c.engine.store.View(ctx, show)

@@ -3,6 +3,7 @@ package host
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/errand/errand/client"
@@ -46,11 +47,15 @@ func Greeting(ctx context.Context, c *client.Client) (string, error) {
 	return "Errand: " + strings.Join(sentences, " "), nil
 }
 
-// listed names questions first, since they hold work up, and then results.
+// listed names questions and mail first, since they hold work up, and then results.
 func listed(headlines []task.Headline) string {
 	var asking, ended, others []string
 	for _, headline := range headlines {
 		switch id := headline.TaskID; {
+		case headline.Mail:
+			if line := id + " has mail"; !slices.Contains(asking, line) {
+				asking = append(asking, line)
+			}
 		case headline.State == task.AwaitingInput:
 			asking = append(asking, id+" asks a question")
 		case headline.State.Ended():

@@ -96,6 +96,18 @@ func (b backend) Delegate(ctx context.Context, spec task.Spec) (task.Reply, erro
 	return b.Client.Delegate(ctx, spec)
 }
 
+// CreateTeam is Delegate for a team.
+func (b backend) CreateTeam(ctx context.Context, spec task.TeamSpec) (task.Reply, error) {
+	reply, err := b.Client.CreateTeam(ctx, spec)
+	if !task.IsKind(err, task.ErrNoConversation) {
+		return reply, err
+	}
+	if spec.Conversation, err = b.host.Conversation(ctx, b.parent); err != nil {
+		return reply, err
+	}
+	return b.Client.CreateTeam(ctx, spec)
+}
+
 // afterStart tells a model how it will hear of a task's end, where that is known.
 func (b backend) afterStart(env config.Env) string {
 	switch {
