@@ -11,7 +11,7 @@ func TestTheDemoNeedsNothingAndLeavesNothing(t *testing.T) {
 	demo := w.program(binary, "demo")
 	demo.Env = []string{"PATH=" + os.Getenv("PATH"), "TMPDIR=" + scratch}
 	shown := w.finish(demo).ok().stdout
-	for _, moment := range []string{"model is scripted", "editor asks", "kill -9", "Hello, world!", "ship it", "2 files landed, verified", "Goodbye, world!\n  (my own"} {
+	for _, moment := range []string{"model is scripted", "editor asks", "kill -9", "Hello, world!", "ship it", "critic (succeeded): NEWS reads well.", "Greetings are friendlier.", "2 files landed, verified", "Goodbye, world!\n  (my own"} {
 		contains(t, "the demo", shown, moment)
 	}
 	left, err := os.ReadDir(scratch)

@@ -44,6 +44,7 @@ func TestTheFeatureTeamExample(t *testing.T) {
 	w.write(".errand/teams/feature.yaml", "\ufeff"+strings.ReplaceAll(string(example), "\n", "\r\n"))
 	equal(t, "the output", w.errand("team", "start", "feature", "Add export").ok().stdout, "The export is built.\n")
 	equal(t, "the tester's work", w.read("export_test"), "code\n")
+	wantChanges(t, w.get("tester"), task.ChangesLanded)
 	contains(t, "what the reviewer saw", w.transcriptOf("reviewer"), "code\ncode\n")
 	shown := w.errand("get", "feature").ok().stdout
 	for _, want := range []string{"Members", "completed  tester", "reviewer to lead"} {

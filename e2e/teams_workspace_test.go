@@ -45,6 +45,7 @@ func TestMembersBuildOnEachOthersWork(t *testing.T) {
 	w.settle()
 	equal(t, "the work that builds on it", w.read("b.txt"), "early\nsound\n")
 	w.wantMissing("c.txt")
+	wantChanges(t, w.get("bob"), task.ChangesHeld)
 
 	w.errand("team", "stop", "crew").ok()
 	equal(t, "what lands at the end", w.read("c.txt")+w.read("d.txt"), "late\nalone\n")

@@ -27,7 +27,7 @@ type scene struct {
 	play  func(*stage)
 }
 
-func scenes() []scene { return []scene{crashScene(), groupScene(), landingScene()} }
+func scenes() []scene { return []scene{crashScene(), groupScene(), landingScene(), teamScene()} }
 
 const settings = `default_model = "scripted/model"
 

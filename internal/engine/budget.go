@@ -34,7 +34,9 @@ func overBudget(reader Reader, line []*Record) error {
 	}
 	for _, r := range line {
 		how := "a message to it with a higher budget continues the work"
-		if r.Task.Kind != task.KindAgent {
+		if r.Task.Kind == task.KindTeam {
+			how = "its members' edits are kept, and a new team can go on from them"
+		} else if r.Task.Kind != task.KindAgent {
 			how = "`errand retry " + r.Task.ID + "` with a higher budget goes on"
 		}
 		if budget := r.Rules.BudgetUSD; budget > 0 && r.SpentUSD >= budget {

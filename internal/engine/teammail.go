@@ -244,12 +244,13 @@ func teamMail(reader Reader, team *Record, last int) (all []Message, err error) 
 // freeMail returns the notices of the mail that ends this wait. None comes ahead of
 // earlier mail that another reply is carrying, and may yet hand back.
 func (w *waiter) freeMail(reader Reader) ([]Notice, error) {
-	if w.req.Foreground {
+	// A script that waits for other tasks acts on their ending.
+	choosy := len(w.ids) > 0 && w.Via != task.ViaMCP
+	if w.req.Foreground || choosy && len(w.teams) == 0 {
 		return nil, nil
 	}
 	notices, err := reader.Notices(NoticeFilter{Recipient: w.address(), Kind: NoticeMail, Limit: maxNoticesInReply})
-	if len(w.ids) > 0 && w.Via != task.ViaMCP {
-		// A script that waits for other tasks acts on their ending.
+	if choosy {
 		notices = slices.DeleteFunc(notices, func(notice Notice) bool { return !slices.Contains(w.teams, notice.TaskID) })
 	}
 	if slices.ContainsFunc(notices, func(notice Notice) bool { return w.engine.claims.held(notice.ID) }) {

@@ -89,8 +89,8 @@ func (t *txn) reviewEnding(c crew, member *Record) error {
 	if err != nil {
 		return err
 	}
-	if overBudget(t, line) != nil && kind == task.ErrBudget {
-		t.failTeam(c, task.Errorf(kind, "the team's budget, or that of a task above it, is used up; its members' work is kept"))
+	if spent := overBudget(t, line); kind == task.ErrBudget && task.IsKind(spent, kind) {
+		t.failTeam(c, task.AsError(spent))
 		return nil
 	}
 	if !member.Member.Started {

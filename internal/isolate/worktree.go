@@ -105,14 +105,20 @@ func (j *job) describe(ctx context.Context, files []string) (err error) {
 	if work.Empty() && j.Done.ID != "" {
 		return nil
 	}
+	state := task.ChangesHeld
+	switch {
+	case work.Empty() && j.Undo.Base.ID != "" && j.attempt != nil && j.attempt.InTeam():
+		// Most of a member's turns only read mail, and must not hide what it has landed.
+		state, work, files = task.ChangesLanded, j.Landed, nil
+	case work.Empty():
+		state = task.ChangesNone
+	}
 	if files == nil {
 		files, err = j.repo.Files(ctx, work)
 	}
-	if j.mark(task.ChangesHeld); work.Empty() {
-		j.mark(task.ChangesNone)
-	}
+	j.mark(state)
 	j.changes.Ref, j.changes.Base = workspace.Ref(j.task.ID, j.pinName()), work.Base.ID
-	j.changes.Files, j.changes.Verified = files, false
+	j.changes.Files, j.changes.Verified = files, state == task.ChangesLanded && j.Settings.Verify != "" && j.Passed != ""
 	return err
 }
 

@@ -134,7 +134,10 @@ func (d *teamDraft) planMember(spec task.Spec, leads bool) error {
 	if member.Isolation != nil && member.Isolation.Land == task.LandManual {
 		d.LandByHand = append(d.LandByHand, spec.Name)
 	}
-	d.adopt(member)
+	// Unlike a step, it gets no second try unasked: that would forget the mail that it has read.
+	if d.Steps = append(d.Steps, member); member.Spec.Access.Exceeds(d.Spec.Access) {
+		d.Spec.Access = member.Spec.Access
+	}
 	return nil
 }
 

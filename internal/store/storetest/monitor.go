@@ -9,7 +9,8 @@ func monitorHistory(f *fixture) {
 	monitor := record("task_1", nil, func(r *engine.Record) { r.Task.Kind = task.KindMonitor })
 	old, kept := record("task_2", monitor), record("task_3", monitor)
 	below := record("task_4", old)
-	f.insert(monitor, old, kept, below)
+	team := record("task_5", old, func(r *engine.Record) { r.Task.Kind = task.KindTeam })
+	f.insert(monitor, old, kept, below, team)
 	f.selects(engine.Filter{Unfinished: true, Awaited: true}, "task_4", "task_3", "task_2")
 	f.write(func(tx engine.Tx) {
 		for _, r := range []*engine.Record{old, kept, below} {
