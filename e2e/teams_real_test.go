@@ -3,8 +3,10 @@
 package e2e
 
 import (
+	"context"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/errand/errand/internal/scripted"
 	"github.com/errand/errand/task"
@@ -14,6 +16,10 @@ import (
 func TestRealATeamOfTwoHarnessesUnderAHost(t *testing.T) {
 	host := realParents[slices.IndexFunc(realParents, func(p realParent) bool { return p.name == "claude" })]
 	w := parentWorld(t, host)
+	// Three agents start, and one of them twice.
+	patience, stop := context.WithTimeout(t.Context(), 10*time.Minute)
+	t.Cleanup(stop)
+	w.ctx = patience
 	worker := func(name string) realWorker {
 		found := realWorkers[slices.IndexFunc(realWorkers, func(worker realWorker) bool { return worker.name == name })]
 		w.env = append(w.env, found.setUp(w)...)
@@ -42,7 +48,7 @@ func TestRealATeamOfTwoHarnessesUnderAHost(t *testing.T) {
 		}
 	}()
 	printed := host.ask(w, host.headless, scripted.Script(
-		tool("team_create", args{"name": "crew", "members": members}), tool("wait_task", args{}),
+		tool("team_create", args{"name": "crew", "members": members}), tool("wait_task", args{"timeout_seconds": 600}),
 		tool("team_shutdown", args{"team": "crew", "action": "end"}), scripted.Say("It said {{result}}"),
 	))
 	contains(t, "the host's answer", printed, "- ui (succeeded): Doubled.")
