@@ -36,6 +36,15 @@ func Model(s *config.Settings, env config.Env, dir, current, ref string) (provid
 	return finder{s: s, env: env, dir: dir, usual: current}.find(ref, modelWish{})
 }
 
+// DefaultModel returns what runs a task that names no model and no harness.
+func DefaultModel(s *config.Settings, env config.Env, dir string) (provider.Model, error) {
+	chain, err := newFinder(s, env, dir, Request{}).parentsOrDefault()
+	if err != nil {
+		return provider.Model{}, err
+	}
+	return chain[0], nil
+}
+
 // check refuses a harness that the caller named, whatever the models are.
 func (f finder) check() (err error) {
 	if f.only != "" && f.only != harness.Builtin {

@@ -27,6 +27,15 @@ func (e Env) Get(key string) string {
 	return ""
 }
 
+// With returns e with each of the entries in the place of its namesake.
+func (e Env) With(entries ...string) Env {
+	kept := slices.DeleteFunc(slices.Clone(e), func(pair string) bool {
+		name, _, _ := strings.Cut(pair, "=")
+		return slices.ContainsFunc(entries, func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
+	})
+	return append(kept, entries...)
+}
+
 // Dir returns the folder that a variable names, or else the fallback under
 // HOME. It ignores relative paths, and returns "" if neither is known.
 func (e Env) Dir(variable, fallback string) string {

@@ -32,10 +32,12 @@ type Settings struct {
 	DefaultHarness string
 	DefaultModel   string
 	AgentScope     string
-	Harnesses      map[string]*Harness
-	Providers      map[string]*Provider
-	Models         map[string]*Model
-	Categories     map[string]*Profile
+	// KeepAwake is read from the user's settings alone.
+	KeepAwake  bool
+	Harnesses  map[string]*Harness
+	Providers  map[string]*Provider
+	Models     map[string]*Model
+	Categories map[string]*Profile
 	// Agents holds overrides of agent definitions.
 	Agents       map[string]*Profile
 	Workspace    Workspace
@@ -136,6 +138,7 @@ type Limits struct {
 func Defaults() *Settings {
 	return &Settings{
 		AgentScope:   ScopeAll,
+		KeepAwake:    true,
 		Harnesses:    map[string]*Harness{},
 		Providers:    map[string]*Provider{},
 		Models:       map[string]*Model{},

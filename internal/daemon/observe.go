@@ -39,7 +39,11 @@ func (d *daemon) observers() []engine.Observer {
 	}, d.log, launch.Version())
 	d.undo = append(d.undo, tracer.Close)
 	panes := &pane.Opener{Home: d.home, Settings: settings, Env: d.env, Log: d.log}
-	return []engine.Observer{tracer.Around, panes.Around}
+	awake := d.keepAwake(func() bool {
+		user, err := settings.LoadUser(d.env)
+		return err != nil || user.KeepAwake
+	})
+	return []engine.Observer{awake, tracer.Around, panes.Around}
 }
 
 func (d *daemon) startMeter(ctx context.Context, running *engine.Engine) (*telemetry.Meter, error) {

@@ -21,6 +21,7 @@ var checks = []struct {
 	{"settings", false, (*exam).checkSettings},
 	{"trust", true, (*exam).checkTrust},
 	{"keys", true, (*exam).checkKeys},
+	{"harnesses", true, (*exam).checkHarnesses},
 	{"models", true, (*exam).checkModels},
 	{"git", false, (*exam).checkGit},
 	{"sandbox", false, (*exam).checkSandbox},

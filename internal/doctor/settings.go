@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/errand/errand/internal/catalog"
 	"github.com/errand/errand/internal/provider"
 )
 
@@ -69,7 +70,7 @@ func openToOthers(path string) bool {
 }
 
 func (e *exam) checkModels(context.Context) {
-	if m, err := provider.Default(e.settings, e.env); err != nil {
+	if m, err := catalog.DefaultModel(e.settings, e.env, e.dir); err != nil {
 		e.report(Fault, err.Error(), fmt.Sprintf("Export a provider's key, or set a default_model that has one in %s.", e.configFile()))
 	} else {
 		e.ok("the default is %s", m.ID())

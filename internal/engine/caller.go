@@ -60,24 +60,12 @@ func (c *Caller) asking() plan.Caller {
 	if a := c.Attempt; a != nil {
 		place := a.Place()
 		asking.Parent = &plan.Parent{Plan: &a.Plan, Models: a.models(), Dir: place.Outward(place.Dir), Mirror: place.Mirror, Env: a.Env}
-		asking.Dir, asking.Env = place.Outward(c.Dir), overlay(a.Env, c.Env)
+		asking.Dir, asking.Env = place.Outward(c.Dir), a.Env.With(c.Env...)
 	}
 	return asking
 }
 
-// overlay returns base, with each entry of top in the place of its namesake.
-func overlay(base, top []string) []string {
-	if len(top) == 0 {
-		return base
-	}
-	names := make([]string, len(top))
-	for i, entry := range top {
-		names[i], _, _ = strings.Cut(entry, "=")
-	}
-	return append(without(base, names), top...)
-}
-
-func without(env, names []string) []string {
+func without(env config.Env, names []string) config.Env {
 	return slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
 		return slices.Contains(names, name)

@@ -55,7 +55,8 @@ func (a *Attempt) envAt(place Place) []string {
 func (a *Attempt) HarnessEnv() []string { return a.envWithout(a.Place(), nil) }
 
 func (a *Attempt) envWithout(place Place, hidden []string) []string {
-	return overlay(without(a.Env, slices.Concat(hidden, place.Unset)), append([]string{TaskVariable + "=" + a.ID(), "PWD=" + place.Dir}, place.Env...))
+	own := append([]string{TaskVariable + "=" + a.ID(), "PWD=" + place.Dir}, place.Env...)
+	return without(a.Env, slices.Concat(hidden, place.Unset)).With(own...)
 }
 
 // LostProcesses is true if an earlier worker of this try may have started a

@@ -34,6 +34,8 @@ type Harness struct {
 	// arguments of Program that come before the id of a session to open.
 	Program, Login string
 	Resume         []string
+	// Portable is set if a session works in whichever directory it is opened in.
+	Portable bool
 	// State lists where it keeps its sessions and its login, which the sandbox leaves writable.
 	State func(config.Env) []string
 
@@ -54,6 +56,8 @@ type Harness struct {
 	CostRestarts bool
 	// BreaksOnLoad is set if it offers to load a session, and damages it.
 	BreaksOnLoad bool
+	// BreaksOnCancel is set if a session is of no more use once a turn of it was canceled.
+	BreaksOnCancel bool
 	// RPC is set if it speaks pi's protocol.
 	RPC bool
 	// AsksOnly is set if none of its tools can be taken away, only refused when it asks.

@@ -16,7 +16,7 @@ const underAMinute = 50 * time.Second
 var known = []Harness{{
 	Name: "claude", Title: "Claude Code",
 	Command: []string{"claude-agent-acp"}, Package: "@agentclientprotocol/claude-agent-acp@0.101.0",
-	Program: "claude", Login: "claude auth login", Resume: []string{"--resume"},
+	Program: "claude", Login: "claude auth login", Resume: []string{"--resume"}, Portable: true,
 	State: func(env config.Env) []string {
 		return []string{env.Dir("CLAUDE_CONFIG_DIR", ".claude"), env.Dir("", ".claude.json"), env.Dir("CLAUDE_CODE_TMPDIR", "")}
 	},
@@ -27,7 +27,7 @@ var known = []Harness{{
 }, {
 	Name: "codex", Title: "Codex",
 	Command: []string{"codex-acp"}, Package: "@zed-industries/codex-acp@0.16.0",
-	Program: "codex", Login: "codex login", Resume: []string{"resume"},
+	Program: "codex", Login: "codex login", Resume: []string{"resume"}, Portable: true,
 	State: func(env config.Env) []string { return []string{env.Dir("CODEX_HOME", ".codex")} },
 	Maker: "openai", Family: regexp.MustCompile(`(?i)^(gpt-|codex-|o\d)`),
 	Efforts:  []string{"low", "medium", "high", "xhigh"},
@@ -52,7 +52,9 @@ var known = []Harness{{
 	CountsTokens: true,
 	// A load fails in the minute in which the session began, and later repeats every tool result.
 	BreaksOnLoad: true,
-	Idle:         9 * time.Minute, prepare: prepareGemini,
+	// A cancel drops the last tool result, and the provider then refuses the history.
+	BreaksOnCancel: true,
+	Idle:           9 * time.Minute, prepare: prepareGemini,
 }, {
 	Name: "pi", Title: "pi",
 	// Its ACP adapter reports a failed turn as a success, and has no tools of ours.

@@ -14,8 +14,10 @@ import (
 
 // Job is what one process of a harness is to work under.
 type Job struct {
-	Env    config.Env
-	Access task.Access
+	// Dir is where it works, and Checkout the same place outside any worktree.
+	Dir, Checkout string
+	Env           config.Env
+	Access        task.Access
 	// Model and Effort are empty for the harness's own defaults.
 	Model, Effort string
 	Briefing      string
@@ -43,10 +45,10 @@ type Launch struct {
 	Mode string
 	// Briefed and HasModel are set if the above carry the briefing and the model.
 	Briefed, HasModel bool
-	// LoadKeepsModel is set if a loaded session has its earlier model all the same.
-	LoadKeepsModel bool
 	// FindsOwnServers is set if it need not be told of the servers in its own settings.
 	FindsOwnServers bool
+	// Warnings say what the job will lack.
+	Warnings []string
 }
 
 // Prepare says how to start the harness for a job, and writes the files that this takes.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tailscale/hujson"
 
+	"github.com/errand/errand/internal/config"
 	"github.com/errand/errand/internal/usermcp"
 	"github.com/errand/errand/task"
 )
@@ -72,6 +73,9 @@ func prepareCodex(j Job) (Launch, error) {
 	if !j.Allows("websearch") {
 		set("web_search", "disabled")
 	}
+	if j.Dir != j.Checkout && codexTrusts(j.Env, j.Checkout) {
+		launch.Args = append(launch.Args, "-c", fmt.Sprintf(`projects={%s={trust_level="trusted"}}`, quote(config.ProjectRoot(j.Dir))))
+	}
 	for _, name := range j.Withheld {
 		set("mcp_servers."+name+".enabled", false)
 	}
@@ -129,11 +133,24 @@ func prepareGemini(j Job) (Launch, error) {
 	if asked := geminiTools.asked(j); asked != nil {
 		policy += fmt.Sprintf(rule, quote(asked), "ask_user", 998)
 	}
+	for _, server := range j.Servers {
+		// Naming a server as allowed, which narrows them, would also let all its tools run unasked.
+		if server.Name != usermcp.Errand {
+			policy += fmt.Sprintf(rule+"mcpName = %s\n", quote("*"), "ask_user", 998, quote(server.Name))
+		}
+	}
 	path, err := j.write("policy.toml", policy)
 	launch := Launch{
 		// Naming a policy takes the place of the user's own folder, so that is named too.
 		Args: []string{"--approval-mode=default", "--policy=" + path, "--policy=" + filepath.Join(geminiHome(j.Env), "policies")},
-		Env:  []string{"GEMINI_SANDBOX=false", "GEMINI_CLI_NO_RELAUNCH=true"}, HasModel: true, FindsOwnServers: true,
+		// What a command prints on a terminal is not reported, and a replay would lack it.
+		Env:      []string{"GEMINI_SANDBOX=false", "GEMINI_CLI_NO_RELAUNCH=true", "GEMINI_PTY_INFO=child_process"},
+		HasModel: true, FindsOwnServers: true,
+	}
+	if geminiTrusts(j.Env, j.Checkout) {
+		launch.Env = append(launch.Env, "GEMINI_CLI_TRUST_WORKSPACE=true")
+	} else {
+		launch.Warnings = []string{"Gemini CLI does not trust this folder, so it has no MCP tools, not even Errand's; run `gemini` there once to trust it"}
 	}
 	if j.Model != "" {
 		launch.Args = append(launch.Args, "--model="+j.Model)

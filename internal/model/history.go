@@ -6,6 +6,7 @@ import (
 	"encoding/base32"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -56,6 +57,14 @@ func portable(messages []Message, origin string) []Message {
 		}
 	}
 	return history
+}
+
+var notInToolName = regexp.MustCompile(`[^\w-]+`)
+
+// ToolName returns name in a form that every provider takes.
+func ToolName(name string) string {
+	name = notInToolName.ReplaceAllString(name, "_")
+	return name[:min(len(name), 64)]
 }
 
 func isBlank(text string) bool { return strings.TrimSpace(text) == "" }

@@ -61,6 +61,9 @@ func (a *agent) exchange(ctx context.Context, chosen provider.Model) error {
 	if err == nil {
 		a.setbacks, a.passing = 0, false
 		a.followUp(t, end)
+		if end.stop == "" && s.harness.BreaksOnCancel {
+			err = a.stop()
+		}
 	}
 	return cmp.Or(spendErr, a.talk.Commit(ctx, ""), err)
 }

@@ -110,7 +110,7 @@ func (d *protocol) open(ctx context.Context, dir string, job harness.Job, how ha
 	if err == nil && how.Mode != "" {
 		_, err = request[any](ctx, d, sdk.AgentMethodSessionSetMode, sdk.SetSessionModeRequest{SessionId: d.session, ModeId: sdk.SessionModeId(how.Mode)})
 	}
-	if err == nil && job.Model != "" && (!how.HasModel || loads && how.LoadKeepsModel) {
+	if err == nil && job.Model != "" && !how.HasModel {
 		err = d.setModel(ctx, session, job.Model)
 	}
 	// A load replays the conversation, so one that shows none has found none.

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/errand/errand/internal/config"
 	"github.com/errand/errand/internal/engine"
 	"github.com/errand/errand/internal/harness"
 	"github.com/errand/errand/internal/model"
@@ -148,7 +149,8 @@ func (a *agent) introduce(ctx context.Context, why string) error {
 func (a *agent) start(ctx context.Context, h harness.Harness, chosen provider.Model, earlier string) (remembers bool, err error) {
 	dir, access := a.Place().Dir, a.Plan.Spec.Access
 	job := harness.Job{
-		Env: slices.Concat(a.HarnessEnv(), h.Env), Access: access, Model: chosen.Name, Effort: chosen.Effort, Session: earlier,
+		Dir: dir, Checkout: a.checkout(), Env: config.Env(a.HarnessEnv()).With(h.Env...),
+		Access: access, Model: chosen.Name, Effort: chosen.Effort, Session: earlier,
 		Briefing: text.Paragraphs(ownRules, a.Plan.Briefing()), Allows: a.Plan.Tools.Allows,
 		Scratch: filepath.Join(a.worker.Home.Data, "harness", a.ID()),
 	}
@@ -159,13 +161,16 @@ func (a *agent) start(ctx context.Context, h harness.Harness, chosen provider.Mo
 	if err != nil {
 		return false, &fault{class: broken, message: err.Error()}
 	}
+	if err := a.Warn(ctx, launch.Warnings...); err != nil {
+		return false, err
+	}
 	state := h.MakeState(job.Env)
 	supervisor, err := a.Supervise(ctx, access, dir, state...)
 	if err != nil {
 		return false, err
 	}
 	s := &session{harness: h, model: chosen, servers: job.Servers, sandbox: a.Plan.Sandbox(access, dir, a.Env, state...)}
-	s.process, err = spawn(supervisor, proc.Command{Args: slices.Concat(h.Command, launch.Args), Dir: dir, Env: slices.Concat(job.Env, launch.Env)}, job.Scratch)
+	s.process, err = spawn(supervisor, proc.Command{Args: slices.Concat(h.Command, launch.Args), Dir: dir, Env: job.Env.With(launch.Env...)}, job.Scratch)
 	if err != nil {
 		return false, errors.Join(&fault{class: broken, message: err.Error()}, supervisor.Close())
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -178,8 +177,6 @@ func (c *call) describe() string {
 	return text.Line(cmp.Or(c.title, c.name, string(c.kind), "a tool"), describedBytes)
 }
 
-var notInName = regexp.MustCompile(`[^\w-]+`)
-
 // asStored gives the call a name and arguments that any provider takes.
 func (c *call) asStored() model.Call {
 	arguments := string(c.input)
@@ -187,8 +184,7 @@ func (c *call) asStored() model.Call {
 		encoded, _ := json.Marshal(map[string]string{"call": text.Clip(text.Paragraphs(c.title, arguments), keptBytes)})
 		arguments = string(encoded)
 	}
-	name := notInName.ReplaceAllString(cmp.Or(c.name, string(c.kind), "tool"), "_")
-	return model.Call{ID: c.storedAs, Name: text.Head(name, 64), Arguments: arguments}
+	return model.Call{ID: c.storedAs, Name: model.ToolName(cmp.Or(c.name, string(c.kind), "tool")), Arguments: arguments}
 }
 
 // advance stores the calls that have started or ended, and steers the agent once none is left.

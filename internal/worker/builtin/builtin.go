@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -27,10 +28,11 @@ type Worker struct {
 // agent is one run of the loop.
 type agent struct {
 	*engine.Attempt
-	talk   *transcript.Conversation
-	system string
-	tools  []tool
-	shell  shell
+	talk    *transcript.Conversation
+	system  string
+	tools   []tool
+	shell   shell
+	servers servers
 	// keys holds each model's key once it has been read.
 	keys map[string]string
 	// window is the context size of the model last called, or 0.
@@ -50,15 +52,19 @@ func (w Worker) Run(ctx context.Context, attempt *engine.Attempt) (engine.Outcom
 	}
 	a := &agent{Attempt: attempt, talk: talk, shell: shell{attempt: attempt}, keys: map[string]string{}}
 	a.system, a.tools = systemPrompt(attempt), a.toolbox(w.Protected)
+	defer func() { _ = errors.Join(a.shell.close(), a.servers.close()) }() // For a panic; the usual close reports its error.
+
+	if err := a.connectServers(ctx); err != nil {
+		return engine.Outcome{}, err
+	}
 	defer a.WatchForStall()()
-	defer func() { _ = a.shell.close() }() // For a panic; the usual close reports its error.
 
 	err = a.loop(ctx)
 	if err != nil {
 		// What was done before the failure belongs to the conversation that a message continues.
 		err = cmp.Or(a.talk.Commit(ctx, ""), err)
 	}
-	return engine.Outcome{Output: a.output(), Passing: a.passing}, cmp.Or(err, a.shell.close())
+	return engine.Outcome{Output: a.output(), Passing: a.passing}, cmp.Or(err, a.shell.close(), a.servers.close())
 }
 
 func (a *agent) output() string { return a.unfinished + a.talk.Output() }

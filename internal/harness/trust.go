@@ -1,0 +1,67 @@
+package harness
+
+import (
+	"cmp"
+	"encoding/json"
+	"path/filepath"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+	"github.com/tailscale/hujson"
+
+	"github.com/errand/errand/internal/config"
+	"github.com/errand/errand/internal/config/filecache"
+)
+
+// Codex and Gemini CLI trust folders by their paths, so a worktree has to be given
+// its checkout's trust. A file that cannot be read grants none.
+
+func codexTrusts(env config.Env, checkout string) bool {
+	var settings struct {
+		Projects map[string]struct {
+			Level string `toml:"trust_level"`
+		}
+	}
+	content, err := filecache.ReadText(filepath.Join(env.Dir("CODEX_HOME", ".codex"), "config.toml"))
+	if err != nil || toml.Unmarshal([]byte(content), &settings) != nil {
+		return false
+	}
+	return cmp.Or(settings.Projects[checkout].Level, settings.Projects[config.ProjectRoot(checkout)].Level) == "trusted"
+}
+
+func geminiTrusts(env config.Env, checkout string) bool {
+	var settings struct {
+		Security struct{ FolderTrust struct{ Enabled *bool } }
+	}
+	readJSON(filepath.Join(geminiHome(env), "settings.json"), &settings)
+	if said := env.Get("GEMINI_CLI_TRUST_WORKSPACE"); said != "" {
+		return said == "true"
+	}
+	if enabled := settings.Security.FolderTrust.Enabled; enabled != nil && !*enabled {
+		return true
+	}
+	var rules map[string]string
+	readJSON(cmp.Or(env.Get("GEMINI_CLI_TRUSTED_FOLDERS_PATH"), filepath.Join(geminiHome(env), "trustedFolders.json")), &rules)
+	var longest string
+	for path, level := range rules {
+		folder := filepath.Clean(path)
+		if level == "TRUST_PARENT" {
+			folder = filepath.Dir(folder)
+		}
+		if resolved, err := filepath.EvalSymlinks(folder); err == nil {
+			folder = resolved
+		}
+		if strings.HasPrefix(checkout+"/", strings.TrimSuffix(folder, "/")+"/") && len(path) > len(longest) {
+			longest = path
+		}
+	}
+	return strings.HasPrefix(rules[longest], "TRUST_")
+}
+
+// readJSON leaves target as it is if the file is missing or broken.
+func readJSON(path string, target any) {
+	content, _ := filecache.ReadText(path)
+	if standard, err := hujson.Standardize([]byte(content + "\n")); err == nil {
+		_ = json.Unmarshal(standard, target)
+	}
+}
