@@ -8,6 +8,7 @@ import (
 	"github.com/yuin/goldmark/ast"
 	"github.com/yuin/goldmark/extension"
 	"github.com/yuin/goldmark/parser"
+	"github.com/yuin/goldmark/renderer/html"
 	mdtext "github.com/yuin/goldmark/text"
 	"github.com/yuin/goldmark/util"
 
@@ -22,9 +23,9 @@ const (
 
 // Markdown reads a model's text. It knows no HTML, which therefore stays text.
 var Markdown = sync.OnceValue(func() goldmark.Markdown {
-	html := []any{parser.NewHTMLBlockParser(), parser.NewRawHTMLParser()}
+	htmlParsers := []any{parser.NewHTMLBlockParser(), parser.NewRawHTMLParser()}
 	withoutHTML := func(parsers []util.PrioritizedValue) []util.PrioritizedValue {
-		return slices.DeleteFunc(parsers, func(p util.PrioritizedValue) bool { return slices.Contains(html, p.Value) })
+		return slices.DeleteFunc(parsers, func(p util.PrioritizedValue) bool { return slices.Contains(htmlParsers, p.Value) })
 	}
 	blocks := withoutHTML(parser.DefaultBlockParsers())
 	for i, block := range blocks {
@@ -38,6 +39,7 @@ var Markdown = sync.OnceValue(func() goldmark.Markdown {
 			parser.WithInlineParsers(withoutHTML(parser.DefaultInlineParsers())...),
 			parser.WithParagraphTransformers(parser.DefaultParagraphTransformers()...),
 		)),
+		goldmark.WithRendererOptions(html.WithHardWraps()),
 		goldmark.WithExtensions(extension.NewTable(extension.WithTableCellAlignMethod(extension.TableCellAlignAttribute))),
 	)
 })
