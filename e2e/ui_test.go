@@ -209,3 +209,20 @@ func TestPageShowsATeamsBoardAndCarriesMail(t *testing.T) {
 	contains(t, "the older mail", page+s.get("/tasks/crew/team?skip=20")+s.get("/tasks/crew/team?skip=40"), "mail 0.")
 	contains(t, "the overview", s.get("/"), `<span class="status quiet">idle</span>`)
 }
+
+func TestAnEventFollowsTheEndOfALanding(t *testing.T) {
+	w := newWorld(t, setup{git: true})
+	id := w.run(heldWriter("writer")).ID
+	w.write("greeting.txt", "mine\n")
+	w.errand("land", id).exits(1)
+	// The second conflict leaves the state of the changes as it was.
+	listed, err := w.client.List(w.ctx, task.ListRequest{})
+	check(t, err)
+	w.errand("land", id).exits(1)
+	for event, err := range w.client.Events(w.ctx, task.EventsRequest{Under: id, After: listed.EventCursor, Follow: true}) {
+		check(t, err)
+		if event.Type == task.EventChanges && !w.get(id).Changes.Landing {
+			return
+		}
+	}
+}

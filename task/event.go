@@ -12,7 +12,7 @@ const (
 	EventProgress EventType = "progress" // the worker reported progress
 	EventMessage  EventType = "message"  // a message was recorded
 	EventChange   EventType = "change"   // a monitor's output or status changed
-	EventChanges  EventType = "changes"  // the state of an isolated task's edits changed
+	EventChanges  EventType = "changes"  // the state of an isolated task's edits changed, or a landing is over
 	EventBoard    EventType = "board"    // a team's board changed
 )
 

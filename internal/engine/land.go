@@ -169,6 +169,21 @@ func (l *landing) run(req task.LandRequest) {
 	over()
 	close(l.done)
 	e.hub.Wake(id, l.recipient)
+	e.logLandingOver(id)
+}
+
+// logLandingOver tells the views, which would otherwise go on showing a landing under way.
+func (e *Engine) logLandingOver(id string) {
+	err := e.update(context.WithoutCancel(e.life), func(t *txn) error {
+		r, err := load(t, id)
+		if err == nil {
+			t.emit(r, task.EventChanges)
+		}
+		return err
+	})
+	if err != nil && !task.IsKind(err, task.ErrNotFound) {
+		e.log.Error("log the end of a landing", "task", id, "error", err)
+	}
 }
 
 func (e *Engine) askedLandings() string { return filepath.Join(e.home, "asked-landings") }
