@@ -49,6 +49,8 @@ linters:
             - { pkg: github.com/errand/errand/internal/api, desc: imports point inward }
             - { pkg: github.com/errand/errand/client, desc: imports point inward }
             - { pkg: database/sql, desc: the engine imports no database driver }
+            - { pkg: github.com/jackc, desc: the engine imports no database driver }
+            - { pkg: github.com/riverqueue, desc: the engine declares its cluster }
         front-ends:
           files: ["**/client/*.go", "**/internal/{cli,mcp,tools,tui,view,web}/**", "!$test"]
           deny:
@@ -71,7 +73,7 @@ linters:
         source: '^\s*defer [\w.]+\.(Close|Remove|RemoveAll)\('
       # A connection keeps its statements prepared until it is closed.
       - linters: [sqlclosecheck]
-        path: internal/store/conn\.go
+        path: internal/store/sqliteconn\.go
       # An exit status travels as an error, but is named for what it is.
       - linters: [errname]
         path: internal/cli/exit\.go

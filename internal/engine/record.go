@@ -87,6 +87,9 @@ type Record struct {
 // Turn is the part of a record that each new turn starts afresh.
 type Turn struct {
 	Stage Stage `json:"stage"`
+	// Station is where the task has its worker or waits for one: a node, or the line
+	// of a pool. It is empty on one machine.
+	Station string `json:"station,omitempty"`
 	// Rank orders the ready tasks. One that resumes has rank 0, and goes first.
 	Rank int64 `json:"rank,omitempty"`
 	// Live is true while a worker has the task, parked or not.

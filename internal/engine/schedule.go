@@ -12,7 +12,7 @@ func (t *txn) enqueue(r *Record) error {
 	if isNew := t.unsaved[r]; !isNew {
 		t.flush() // A new task changes no count, and is then written only once.
 	}
-	queue, err := t.Queue()
+	queue, err := t.Queue(r.Station)
 	if err != nil {
 		return err
 	}
@@ -21,7 +21,7 @@ func (t *txn) enqueue(r *Record) error {
 	}
 	var rank int64
 	if r.Task.StartedAt.IsZero() {
-		if rank, err = t.NextRank(r.Task.SessionID); err != nil {
+		if rank, err = t.NextRank(r.Station, r.Task.SessionID); err != nil {
 			return err
 		}
 	}
@@ -35,13 +35,13 @@ func (t *txn) schedule() error {
 		return nil
 	}
 	t.flush()
-	queue, err := t.Queue()
+	queue, err := t.Queue("")
 	if err != nil || !queue.AnyReady {
 		return err
 	}
 	slots := t.engine.slots()
 	for active := queue.Active; ; active++ {
-		next, err := t.NextReady(active, slots)
+		next, err := t.NextReady("", active, slots)
 		if err != nil || next == nil {
 			return err
 		}

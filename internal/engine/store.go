@@ -9,6 +9,9 @@ import (
 )
 
 // Store is the engine's durable state. Package storetest holds its full contract.
+//
+// A store that loses its connection may run a function again, so what a function
+// leaves outside the transaction must be set, not added to.
 type Store interface {
 	// View runs read against one consistent snapshot.
 	View(ctx context.Context, read func(Reader) error) error
@@ -83,13 +86,14 @@ type TaskReader interface {
 	Tasks(Filter) ([]*Record, error)
 	// Count counts them, up to the limit if there is one.
 	Count(Filter) (int, error)
-	Queue() (Queue, error)
+	// Queue, NextReady and NextRank each see the tasks of one Record.Station.
+	Queue(station string) (Queue, error)
 	// NextReady returns the first ready task, by rank and then age, that may start
 	// beside active others, or nil. A task with no cap of its own has the given one.
-	NextReady(active, slots int) (*Record, error)
+	NextReady(station string, active, slots int) (*Record, error)
 	// NextRank returns the rank behind the session's ready tasks, but no lower than
 	// that of the first in line, so that sessions take turns. It is at least 1.
-	NextRank(session string) (int64, error)
+	NextRank(station, session string) (int64, error)
 	// Attachment returns a value that was attached to a task, or nil.
 	Attachment(taskID, name string) (json.RawMessage, error)
 }

@@ -12,6 +12,26 @@ import (
 // maxBatch bounds how long the first transaction of a batch waits for the rest.
 const maxBatch = 128
 
+var errClosed = task.Errorf(task.ErrUnavailable, "the daemon is stopping")
+
+// writer is the one connection through which a store writes.
+type writer interface {
+	conn
+	// transact runs body in a transaction that no other overlaps, and commits it. It
+	// may run body again if nothing of the last run was kept.
+	transact(body func() error) error
+	// unavailable explains a failure of the database to a caller.
+	unavailable(error) error
+}
+
+// committer gathers a store's transactions into batches.
+type committer struct {
+	writer  writer
+	writes  chan *write
+	closing chan struct{}
+	closed  chan struct{}
+}
+
 type write struct {
 	run  func(engine.Tx) error
 	tx   tx
@@ -19,13 +39,35 @@ type write struct {
 	done chan struct{}
 }
 
+func startCommitter(through writer) *committer {
+	c := &committer{writer: through, writes: make(chan *write), closing: make(chan struct{}), closed: make(chan struct{})}
+	go func() {
+		defer close(c.closed)
+		for {
+			select {
+			case first := <-c.writes:
+				c.commit(first)
+			case <-c.closing:
+				return
+			}
+		}
+	}()
+	return c
+}
+
+// stop waits for the transactions under way, and refuses later ones.
+func (c *committer) stop() {
+	close(c.closing)
+	<-c.closed
+}
+
 // Update implements engine.Store. Transactions that arrive together share one
 // commit, and so one wait for the disk, but each succeeds or fails alone.
-func (s *SQLite) Update(ctx context.Context, run func(engine.Tx) error) error {
-	w := &write{run: run, tx: tx{conn: s.writer}, done: make(chan struct{})}
+func (c *committer) Update(ctx context.Context, run func(engine.Tx) error) error {
+	w := &write{run: run, done: make(chan struct{})}
 	select {
-	case s.writes <- w:
-	case <-s.closing:
+	case c.writes <- w:
+	case <-c.closing:
 		return errClosed
 	case <-ctx.Done():
 		return context.Cause(ctx)
@@ -34,35 +76,24 @@ func (s *SQLite) Update(ctx context.Context, run func(engine.Tx) error) error {
 	return w.err
 }
 
-func (s *SQLite) commitLoop() {
-	defer close(s.closed)
-	for {
-		select {
-		case first := <-s.writes:
-			s.commit(first)
-		case <-s.closing:
-			return
-		}
-	}
-}
-
-func (s *SQLite) commit(first *write) {
+func (c *committer) commit(first *write) {
 	batch := []*write{first}
-	err := s.runFirst(first)
-	for err == nil && len(batch) < maxBatch {
-		next := s.waiting()
-		if next == nil {
-			break
+	err := c.writer.transact(func() error {
+		// The first needs no savepoint: if it fails, there is nothing else to keep.
+		err := c.attempt(first)
+		for i := 1; err == nil && i < maxBatch; i++ {
+			if i == len(batch) {
+				select {
+				case next := <-c.writes:
+					batch = append(batch, next)
+				default:
+					return nil
+				}
+			}
+			err = c.attemptNext(batch[i])
 		}
-		batch = append(batch, next)
-		err = s.runNext(next)
-	}
-	if err == nil {
-		err = unavailable(s.writer.exec("COMMIT"))
-	}
-	if err != nil {
-		s.writer.rollBack()
-	}
+		return err
+	})
 	for _, w := range batch {
 		if err != nil {
 			w.err = err
@@ -76,58 +107,42 @@ func (s *SQLite) commit(first *write) {
 	}
 }
 
-func (s *SQLite) waiting() *write {
-	select {
-	case next := <-s.writes:
-		return next
-	default:
-		return nil
+// attemptNext returns an error only if the whole batch is lost.
+func (c *committer) attemptNext(w *write) error {
+	if err := c.exec("SAVEPOINT one"); err != nil {
+		return err
 	}
-}
-
-// runFirst needs no savepoint: if it fails, there is nothing else to keep.
-func (s *SQLite) runFirst(w *write) error {
-	if err := s.writer.exec("BEGIN IMMEDIATE"); err != nil {
-		return unavailable(err)
-	}
-	return w.attempt()
-}
-
-// runNext returns an error only if the whole batch is lost.
-func (s *SQLite) runNext(w *write) error {
-	if err := s.writer.exec("SAVEPOINT one"); err != nil {
-		return unavailable(err)
-	}
-	w.err = w.attempt()
+	w.err = c.attempt(w)
 	if w.tx.err != nil {
-		return w.err // SQLite may have rolled everything back, as on a full disk.
+		return w.err // The database may have rolled everything back, as on a full disk.
 	}
 	if w.err != nil {
-		if err := s.writer.exec("ROLLBACK TO one"); err != nil {
-			return unavailable(err)
+		if err := c.exec("ROLLBACK TO one"); err != nil {
+			return err
 		}
 	}
-	return unavailable(s.writer.exec("RELEASE one"))
+	return c.exec("RELEASE one")
+}
+
+func (c *committer) exec(statement string) error {
+	if err := c.writer.exec(statement); err != nil {
+		return c.writer.unavailable(err)
+	}
+	return nil
 }
 
 // attempt runs the transaction's function. A panic fails that transaction, and
 // not the one goroutine that every write depends on.
-func (w *write) attempt() (err error) {
+func (c *committer) attempt(w *write) (err error) {
 	defer func() {
 		if fault := recover(); fault != nil {
 			err = fmt.Errorf("panic in a transaction: %v\n%s", fault, debug.Stack())
 		}
 	}()
+	w.tx = tx{conn: c.writer}
 	err = w.run(&w.tx)
 	if w.tx.err != nil {
-		return unavailable(w.tx.err)
+		return c.writer.unavailable(w.tx.err)
 	}
 	return err
-}
-
-func unavailable(err error) error {
-	if err == nil {
-		return nil
-	}
-	return task.Errorf(task.ErrUnavailable, "the store could not be written, so nothing was recorded; is the disk full? (%v)", err)
 }

@@ -1,58 +1,21 @@
 package store
 
 import (
-	"context"
 	"database/sql"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"strings"
 )
 
-// conn is a connection that keeps its statements prepared. Its statements are
-// short and never cut off, so they take no context.
-type conn struct {
-	sql        *sql.Conn
-	statements map[string]*sql.Stmt
-}
-
-func connect(ctx context.Context, db *sql.DB) (*conn, error) {
-	c, err := db.Conn(ctx)
-	return &conn{sql: c, statements: map[string]*sql.Stmt{}}, err
-}
-
-func (c *conn) prepared(query string) (*sql.Stmt, error) {
-	if c.statements[query] == nil {
-		statement, err := c.sql.PrepareContext(context.Background(), query)
-		if err != nil {
-			return nil, err
-		}
-		c.statements[query] = statement
-	}
-	return c.statements[query], nil
-}
-
-func (c *conn) exec(query string, args ...any) error {
-	statement, err := c.prepared(query)
-	if err == nil {
-		_, err = statement.ExecContext(context.Background(), args...)
-	}
-	return err
-}
-
-// rollBack ends the open transaction. It fails only if SQLite has done so itself.
-func (c *conn) rollBack() { _ = c.exec("ROLLBACK") }
-
-func (c *conn) close() (err error) {
-	for _, statement := range c.statements {
-		err = errors.Join(err, statement.Close())
-	}
-	return errors.Join(err, c.sql.Close())
+// conn runs the statements of a transaction. They must suit both databases; see dialect.go.
+type conn interface {
+	exec(query string, args ...any) error
+	query(query string, args ...any) (*sql.Rows, error)
 }
 
 // tx implements engine.Tx. After its first failed write, it writes no more.
 type tx struct {
-	conn    *conn
+	conn    conn
 	err     error
 	effects []func()
 }
@@ -81,11 +44,7 @@ func rows[T any](t *tx, query string, args []any, scan func(*sql.Rows, *T) error
 			err = fmt.Errorf("read the store: %w", err)
 		}
 	}()
-	statement, err := t.conn.prepared(query)
-	if err != nil {
-		return nil, err
-	}
-	found, err := statement.QueryContext(context.Background(), args...)
+	found, err := t.conn.query(query, args...)
 	if err != nil {
 		return nil, err
 	}

@@ -36,8 +36,7 @@ func (t *tx) Events(f engine.EventFilter) ([]task.Event, error) {
 }
 
 func (t *tx) LastCursor() (string, error) {
-	cursor, err := scalar[string](t, `SELECT seq FROM sqlite_sequence WHERE name = 'events'`)
-	return cmp.Or(cursor, "0"), err
+	return scalar[string](t, `SELECT coalesce(max(seq), 0) FROM events`)
 }
 
 func (t *tx) AppendEvent(r *engine.Record, event task.Event) {

@@ -1,5 +1,6 @@
-// Package store keeps the engine's state in SQLite: one writer that commits
-// concurrent transactions together, and a pool of readers.
+// Package store keeps the engine's state in SQLite or PostgreSQL, with one schema and
+// one set of queries: a writer that commits concurrent transactions together, and a
+// pool of readers.
 package store
 
 import (
@@ -30,12 +31,10 @@ const (
 
 // SQLite is an engine.Store in one file.
 type SQLite struct {
+	*committer
 	db      *sql.DB
-	readers chan *conn
-	writer  *conn
-	writes  chan *write
-	closing chan struct{}
-	closed  chan struct{}
+	readers chan *sqliteConn
+	writer  *sqliteConn
 }
 
 // Open opens the store at path, and creates or upgrades it. A store that a newer
@@ -72,10 +71,7 @@ func open(ctx context.Context, path string) (_ *SQLite, err error) {
 	if err := migrate(ctx, db, path); err != nil {
 		return nil, err
 	}
-	s := &SQLite{
-		db: db, readers: make(chan *conn, readers), writes: make(chan *write),
-		closing: make(chan struct{}), closed: make(chan struct{}),
-	}
+	s := &SQLite{db: db, readers: make(chan *sqliteConn, readers)}
 	for range readers {
 		reader, err := connect(ctx, db)
 		if err != nil {
@@ -86,7 +82,7 @@ func open(ctx context.Context, path string) (_ *SQLite, err error) {
 	if s.writer, err = connect(ctx, db); err != nil {
 		return nil, err
 	}
-	go s.commitLoop()
+	s.committer = startCommitter(s.writer)
 	return s, nil
 }
 
@@ -133,12 +129,9 @@ func storedVersion(ctx context.Context, path string) (version int64, err error) 
 	return version, err
 }
 
-var errClosed = task.Errorf(task.ErrUnavailable, "the daemon is stopping")
-
 // Close waits for the transactions under way, and closes the file.
 func (s *SQLite) Close() error {
-	close(s.closing)
-	<-s.closed
+	s.stop()
 	err := s.writer.close()
 	for range readers {
 		err = errors.Join(err, (<-s.readers).close())
@@ -148,7 +141,7 @@ func (s *SQLite) Close() error {
 
 // View implements engine.Store.
 func (s *SQLite) View(ctx context.Context, read func(engine.Reader) error) error {
-	var reader *conn
+	var reader *sqliteConn
 	select {
 	case reader = <-s.readers:
 	case <-s.closing:

@@ -73,14 +73,14 @@ func (t *tx) Tasks(f engine.Filter) ([]*engine.Record, error) {
 
 func (t *tx) Count(f engine.Filter) (int, error) {
 	from, w := selectTasks(f)
-	query := "SELECT count(*) FROM (SELECT 1" + from + w.limit(f.Limit) + ")"
+	query := "SELECT count(*) FROM (SELECT 1" + from + w.limit(f.Limit) + ") AS found"
 	return scalar[int](t, query, w.args...)
 }
 
-const byStage = " FROM tasks INDEXED BY tasks_stage WHERE stage <> 'done' AND stage = "
+const byStage = " FROM tasks INDEXED BY tasks_stage WHERE stage <> 'done' AND station = ? AND stage = "
 
-func (t *tx) Queue() (engine.Queue, error) {
-	queues, err := rows(t, "SELECT (SELECT count(*)"+byStage+"'active'), EXISTS (SELECT 1"+byStage+"'ready')", nil,
+func (t *tx) Queue(station string) (engine.Queue, error) {
+	queues, err := rows(t, "SELECT (SELECT count(*)"+byStage+"'active'), EXISTS (SELECT 1"+byStage+"'ready')", []any{station, station},
 		func(row *sql.Rows, queue *engine.Queue) error { return row.Scan(&queue.Active, &queue.AnyReady) })
 	if err != nil {
 		return engine.Queue{}, err
@@ -88,22 +88,22 @@ func (t *tx) Queue() (engine.Queue, error) {
 	return queues[0], nil
 }
 
-func (t *tx) NextReady(active, slots int) (*engine.Record, error) {
+func (t *tx) NextReady(station string, active, slots int) (*engine.Record, error) {
 	from := byStage + "'ready' AND (slots = 0 OR slots > ?)"
 	if active >= slots {
-		from = " FROM tasks INDEXED BY tasks_own_slots WHERE stage = 'ready' AND slots > 0 AND slots > ? + 0"
+		from = " FROM tasks INDEXED BY tasks_own_slots WHERE stage = 'ready' AND station = ? AND slots > 0 AND slots > ? + 0"
 	}
-	next, err := documents[*engine.Record](t, "SELECT record"+from+" ORDER BY rank, id LIMIT 1", active)
+	next, err := documents[*engine.Record](t, "SELECT record"+from+" ORDER BY rank, id LIMIT 1", station, active)
 	if len(next) == 0 {
 		return nil, err
 	}
 	return next[0], nil
 }
 
-func (t *tx) NextRank(session string) (int64, error) {
-	return scalar[int64](t, `SELECT max(
-		coalesce((SELECT min(rank)`+byStage+`'ready' AND rank > 0), 1),
-		coalesce((SELECT max(rank) + 1 FROM tasks INDEXED BY tasks_ready WHERE stage = 'ready' AND session = ?), 1))`, session)
+func (t *tx) NextRank(station, session string) (int64, error) {
+	return scalar[int64](t, `SELECT coalesce(max(rank), 1) FROM (SELECT min(rank) AS rank`+byStage+`'ready' AND rank > 0
+		UNION ALL SELECT max(rank) + 1 FROM tasks INDEXED BY tasks_ready WHERE stage = 'ready' AND session = ? AND station = ?) AS bounds`,
+		station, session, station)
 }
 
 // changingColumns are the values that UpdateTask writes, in its order.
@@ -114,17 +114,17 @@ func (t *tx) changingColumns(r *engine.Record) []any {
 	}
 	noticed := r.Rules.Wake != task.WakeSilent && !r.Forgotten
 	held := r.Task.Changes != nil && r.Task.Changes.State.Waits() && !r.Contender
-	return []any{string(r.Task.State), string(r.Stage), r.Recipient, noticed, held, r.Rank, r.Rules.Slots, endedAt, t.document(r), r.Task.ID}
+	return []any{string(r.Task.State), string(r.Stage), r.Station, r.Recipient, noticed, held, r.Rank, r.Rules.Slots, endedAt, t.document(r), r.Task.ID}
 }
 
 func (t *tx) InsertTask(r *engine.Record) {
-	t.write(`INSERT INTO tasks (state, stage, recipient, noticed, held, rank, slots, ended_at, record, id, session, name, parent, path, key, kind)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+	t.write(`INSERT INTO tasks (state, stage, station, recipient, noticed, held, rank, slots, ended_at, record, id, session, name, parent, path, key, kind)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 		append(t.changingColumns(r), r.Task.SessionID, r.Task.Name, r.Task.ParentID, r.Path, r.Key, string(r.Task.Kind))...)
 }
 
 func (t *tx) UpdateTask(r *engine.Record) {
-	t.write(`UPDATE tasks SET state = ?, stage = ?, recipient = ?, noticed = ?, held = ?, rank = ?, slots = ?, ended_at = ?, record = ? WHERE id = ?`,
+	t.write(`UPDATE tasks SET state = ?, stage = ?, station = ?, recipient = ?, noticed = ?, held = ?, rank = ?, slots = ?, ended_at = ?, record = ? WHERE id = ?`,
 		t.changingColumns(r)...)
 }
 

@@ -1,4 +1,5 @@
 -- A record is one JSON document. The other columns repeat what queries select by.
+-- PostgreSQL reads this file too, with the types that dialect.go gives it.
 
 -- +goose Up
 CREATE TABLE tasks (
@@ -11,6 +12,7 @@ CREATE TABLE tasks (
     kind       TEXT NOT NULL,
     state      TEXT NOT NULL,
     stage      TEXT NOT NULL,
+    station    TEXT NOT NULL,
     recipient  TEXT NOT NULL,
     noticed    BOOLEAN NOT NULL,
     held       BOOLEAN NOT NULL,
@@ -27,10 +29,10 @@ CREATE INDEX tasks_path ON tasks (path) WHERE parent <> '';
 CREATE INDEX tasks_top ON tasks (id) WHERE parent = '';
 CREATE INDEX tasks_held ON tasks (id) WHERE held;
 -- These hold only unfinished tasks, so history does not slow scheduling or a start.
-CREATE INDEX tasks_stage ON tasks (stage, rank, id) WHERE stage <> 'done';
+CREATE INDEX tasks_stage ON tasks (station, stage, rank, id) WHERE stage <> 'done';
 CREATE INDEX tasks_recipient ON tasks (recipient, id) WHERE stage <> 'done';
-CREATE INDEX tasks_ready ON tasks (session, rank) WHERE stage = 'ready';
-CREATE INDEX tasks_own_slots ON tasks (slots) WHERE stage = 'ready' AND slots > 0;
+CREATE INDEX tasks_ready ON tasks (session, station, rank) WHERE stage = 'ready';
+CREATE INDEX tasks_own_slots ON tasks (station, slots) WHERE stage = 'ready' AND slots > 0;
 CREATE INDEX tasks_asking ON tasks (path) WHERE state = 'awaiting_input';
 
 CREATE TABLE attachments (

@@ -82,24 +82,24 @@ func updatesAreSelected(f *fixture) {
 	ready(1, 0)(r)
 	f.write(func(tx engine.Tx) { tx.UpdateTask(r) })
 	f.selects(engine.Filter{EndedBefore: moment.Add(time.Second)})
-	f.same("the queue", read(f, engine.Reader.Queue), engine.Queue{Active: 1, AnyReady: true})
+	f.same("the queue", ask(f, engine.Reader.Queue, ""), engine.Queue{Active: 1, AnyReady: true})
 }
 
 func queueOrder(f *fixture) {
 	next := func(active, slots int, want string) {
 		f.Helper()
 		var got string
-		if r := read(f, func(reader engine.Reader) (*engine.Record, error) { return reader.NextReady(active, slots) }); r != nil {
+		if r := read(f, func(reader engine.Reader) (*engine.Record, error) { return reader.NextReady("", active, slots) }); r != nil {
 			got = r.Task.ID
 		}
 		f.same(fmt.Sprintf("the next beside %d of %d", active, slots), got, want)
 	}
 	f.insert(record("task_1", nil), record("task_2", nil, func(r *engine.Record) { r.Stage = engine.Parked }))
-	f.same("the queue", read(f, engine.Reader.Queue), engine.Queue{Active: 1})
+	f.same("the queue", ask(f, engine.Reader.Queue, ""), engine.Queue{Active: 1})
 	next(0, 4, "")
 
 	f.insert(record("task_3", nil, ready(10, 0)), record("task_4", nil, ready(2, 0)), record("task_5", nil, ready(2, 0)))
-	f.same("the queue", read(f, engine.Reader.Queue), engine.Queue{Active: 1, AnyReady: true})
+	f.same("the queue", ask(f, engine.Reader.Queue, ""), engine.Queue{Active: 1, AnyReady: true})
 	next(3, 4, "task_4")
 	next(4, 4, "")
 
@@ -113,7 +113,7 @@ func queueOrder(f *fixture) {
 func ranksTakeTurns(f *fixture) {
 	rank := func(session string, want int) {
 		f.Helper()
-		f.same("the next rank of "+session, ask(f, engine.Reader.NextRank, session), want)
+		f.same("the next rank of "+session, read(f, func(reader engine.Reader) (int64, error) { return reader.NextRank("", session) }), want)
 	}
 	rank("s", 1)
 	f.insert(record("task_1", nil, ready(0, 0)), record("task_2", nil, func(r *engine.Record) { r.Rank = 50 }))
@@ -164,4 +164,19 @@ func deleteTree(f *fixture) {
 
 	f.write(func(tx engine.Tx) { tx.AppendEvent(kept, task.Event{TaskID: "later"}) })
 	f.logs(engine.EventFilter{After: cursor}, "later")
+}
+
+func stations(f *fixture) {
+	at := func(station string) func(*engine.Record) { return func(r *engine.Record) { r.Station = station } }
+	f.insert(record("task_1", nil, at("a")), record("task_2", nil, at("b"), ready(7, 0)), record("task_3", nil, at("a"), ready(2, 0)))
+	f.same("the queue of a", ask(f, engine.Reader.Queue, "a"), engine.Queue{Active: 1, AnyReady: true})
+	f.same("the queue of c", ask(f, engine.Reader.Queue, "c"), engine.Queue{})
+	f.same("the next at b", read(f, func(reader engine.Reader) (*engine.Record, error) { return reader.NextReady("b", 0, 1) }).Task.ID, "task_2")
+	f.same("the next rank at a", read(f, func(reader engine.Reader) (int64, error) { return reader.NextRank("a", "s") }), 3)
+}
+
+func awkwardKeys(f *fixture) {
+	f.insert(record("task_1", nil, inSession(awkward), func(r *engine.Record) { r.Key = awkward }))
+	f.selects(engine.Filter{Session: awkward, Key: awkward}, "task_1")
+	f.selects(engine.Filter{Name: "\xff"})
 }

@@ -1,0 +1,95 @@
+//go:build programs
+
+package store_test
+
+import (
+	"database/sql"
+	"encoding/json"
+	"strconv"
+	"sync"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/errand/errand/internal/engine"
+	"github.com/errand/errand/internal/pgtest"
+	"github.com/errand/errand/internal/store"
+	"github.com/errand/errand/internal/store/storetest"
+	"github.com/errand/errand/task"
+)
+
+func openPostgres(t *testing.T, url string, options store.PostgresOptions) *store.Postgres {
+	t.Helper()
+	var err error
+	if options.Config, err = pgx.ParseConfig(url); err == nil {
+		err = store.MigratePostgres(t.Context(), options.Config, func(*sql.DB) error { return nil })
+	}
+	if err != nil {
+		t.Error(err)
+	}
+	return store.OpenPostgres(t.Context(), options)
+}
+
+func TestSmokePostgresConforms(t *testing.T) {
+	server := pgtest.Start(t)
+	storetest.Run(t, func(t *testing.T) storetest.Open {
+		url := server.URL(server.NewDatabase())
+		return func() (engine.Store, func() error) {
+			opened := openPostgres(t, url, store.PostgresOptions{})
+			return opened, opened.Close
+		}
+	})
+}
+
+// Three stores start together and count to a number, while their connections are
+// ended again and again, in mid-commit too.
+func TestSmokePostgresCommitsOnceThroughLostConnections(t *testing.T) {
+	const stores, each = 3, 300
+	server := pgtest.Start(t)
+	database := server.NewDatabase()
+	var opened, counting sync.WaitGroup
+	opened.Add(stores)
+	for i := range stores {
+		counting.Go(func() {
+			s := openPostgres(t, server.URL(database), store.PostgresOptions{Writer: strconv.Itoa(i)})
+			defer s.Close()
+			opened.Done()
+			opened.Wait()
+			for range each {
+				err := s.Update(t.Context(), func(tx engine.Tx) error {
+					stored, err := tx.Attachment("task_1", "count")
+					count, _ := strconv.Atoi(string(stored)) // None is zero.
+					tx.Attach("task_1", "count", json.RawMessage(strconv.Itoa(count+1)))
+					return err
+				})
+				if err != nil {
+					t.Error(err)
+				}
+			}
+		})
+	}
+	opened.Wait()
+	for range 30 {
+		server.Query("postgres", "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '"+database+"'")
+	}
+	counting.Wait()
+	var count string
+	if server.Query(database, "SELECT value FROM attachments", &count); count != strconv.Itoa(stores*each) {
+		t.Errorf("the count is %s, want %d", count, stores*each)
+	}
+}
+
+func TestSmokePostgresRefusesWritesBehindItsFence(t *testing.T) {
+	server := pgtest.Start(t)
+	database := server.NewDatabase()
+	s := openPostgres(t, server.URL(database), store.PostgresOptions{Fence: "false"})
+	defer s.Close()
+	err := s.Update(t.Context(), func(tx engine.Tx) error {
+		tx.Attach("task_1", "late", json.RawMessage("1"))
+		return nil
+	})
+	var count int
+	if server.Query(database, "SELECT count(*) FROM attachments", &count); count != 0 || !task.IsKind(err, task.ErrUnavailable) {
+		t.Errorf("the write left %d rows and gave %v", count, err)
+	}
+}
