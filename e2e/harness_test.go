@@ -50,12 +50,17 @@ type setup struct {
 	confined bool
 	// patience bounds the whole test. Default: two minutes.
 	patience time.Duration
+	// further marks a second world of one test.
+	further bool
 }
+
+// storeSettings, if set, gives each world a store other than SQLite.
+var storeSettings func(w *world) string
 
 // newWorld also makes a test parallel. A benchmark may have several worlds.
 func newWorld(t testing.TB, s setup) *world {
 	t.Helper()
-	if test, ok := t.(*testing.T); ok {
+	if test, ok := t.(*testing.T); ok && !s.further {
 		test.Parallel()
 	}
 	root := t.TempDir()
@@ -100,6 +105,9 @@ func newWorld(t testing.TB, s setup) *world {
 // configure writes config.toml from the settings, provider and api of s.
 func (w *world) configure(s setup) {
 	w.t.Helper()
+	if storeSettings != nil && !strings.Contains(s.settings, "[cluster]") {
+		s.provider += "\n" + storeSettings(w)
+	}
 	w.write(filepath.Join(w.home, "config.toml"), fmt.Sprintf(`default_model = "acme/large"
 %s
 

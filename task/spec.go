@@ -45,6 +45,7 @@ type Spec struct {
 	Harness  string   `json:"harness,omitempty" doc:"builtin, claude, codex, opencode, gemini, pi or a configured one."`
 	Skills   []string `json:"skills,omitempty" doc:"Skills to put into the agent's prompt."`
 	MCP      []string `json:"mcp,omitzero" doc:"Which of the user's MCP servers the agent gets."`
+	Pool     string   `json:"pool,omitempty" doc:"The cluster pool to run in. Implies isolated."`
 	Phase    string   `json:"phase,omitempty" doc:"The caller's workflow phase."`
 
 	Context Context `json:"context,omitempty" doc:"fresh (default), or fork: the agent starts with your conversation."`

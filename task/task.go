@@ -61,6 +61,8 @@ type Task struct {
 	Model    string `json:"model,omitempty"`
 	Access   Access `json:"access,omitempty"`
 	Cwd      string `json:"cwd,omitempty"`
+	// Node is where in a cluster the work runs or ran.
+	Node string `json:"node,omitempty"`
 	// Project is the root of the project that the work is for. Events and lists that cross sessions have it.
 	Project string `json:"project,omitempty"`
 
@@ -109,7 +111,7 @@ func (t Task) Row() Task {
 	row := Task{
 		ID: t.ID, Name: t.Name, Kind: t.Kind, DisplayName: t.DisplayName, State: t.State,
 		StateDetail: t.StateDetail, Activity: t.Activity, Turn: t.Turn, Attempt: t.Attempt, ParentID: t.ParentID,
-		Agent: t.Agent, Model: t.Model, Progress: t.Progress, ExitCode: t.ExitCode, Usage: t.Usage,
+		Agent: t.Agent, Model: t.Model, Node: t.Node, Progress: t.Progress, ExitCode: t.ExitCode, Usage: t.Usage,
 		CreatedAt: t.CreatedAt, StartedAt: t.StartedAt, FinishedAt: t.FinishedAt,
 	}
 	if t.Error != nil {

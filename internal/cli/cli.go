@@ -23,6 +23,8 @@ import (
 type Program struct {
 	// RunDaemon serves until its context ends or a client stops it.
 	RunDaemon func(context.Context, config.Env) error
+	// Migrate copies a home's store into its cluster's database.
+	Migrate func(context.Context, config.Env) (task.Migration, error)
 	// ServeMCP serves MCP on standard input and output until the host leaves.
 	ServeMCP func(context.Context, *client.Client) error
 }
@@ -94,6 +96,7 @@ terminal that started it. With no command, errand shows the current tasks.`,
 		a.eventsCommand(), a.messageCommand(), a.cancelCommand(), a.attachCommand())
 	group("Review and land edits", a.diffCommand(), a.pathCommand(), a.landCommand(), a.undoCommand(), a.gcCommand())
 	group("See everything", a.topCommand(), a.uiCommand(), a.usageCommand(), a.metricsCommand())
+	group("Run a cluster", a.nodesCommand(), a.migrateCommand())
 	group("Set up", a.setupCommand(), a.demoCommand(), a.agentsCommand(), a.doctorCommand(), a.trustCommand(), a.mcpCommand(), a.daemonCommand(), a.tokenCommand(), a.schemaCommand(), a.completionCommand(), a.versionCommand())
 	root.AddCommand(a.hookCommand(), a.paneCommand())
 	root.SetHelpCommandGroupID("Set up")

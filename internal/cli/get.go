@@ -133,7 +133,7 @@ func facts(t task.Task) [][2]string {
 	}
 	list := [][2]string{
 		{"id", t.ID}, {"kind", string(t.Kind)}, {"parent", t.ParentID}, {"now", doing(t)}, {"turn", turn},
-		{"agent", t.Agent}, {"category", t.Category}, {"harness", t.Harness}, {"model", t.Model},
+		{"agent", t.Agent}, {"category", t.Category}, {"harness", t.Harness}, {"model", t.Model}, {"node", t.Node},
 		{"access", string(t.Access)}, {"directory", t.Cwd}, {"created", t.CreatedAt.Local().Format(time.DateTime)},
 		{"time", elapsed(t, time.Now())}, {"usage", spending(t.Usage)}, {"exit code", exitCode},
 	}

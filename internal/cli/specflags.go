@@ -125,6 +125,9 @@ func (a *app) specFlags() []specFlag {
 		name: "wake", value: "WHEN", help: "which notices to send: on_end (default), on_activity or silent",
 		set: field(oneOf("wake", task.Wakes()), func(s *task.Spec) *task.Wake { return &s.Wake }), complete: completeChoices(task.Wakes()),
 	}, {
+		name: "pool", value: "NAME", help: "run on any node of the cluster that serves this pool",
+		set: field(anyText, func(s *task.Spec) *string { return &s.Pool }),
+	}, {
 		name: "phase", value: "NAME", help: "your workflow phase, in which some agents refuse to run",
 		set: field(anyText, func(s *task.Spec) *string { return &s.Phase }),
 	}}

@@ -44,7 +44,7 @@ func turnedOff(old, next bool) bool          { return old && !next }
 // schema lists every setting. A new table needs only its rows here and its fields in Settings.
 var schema = slices.Concat(topSettings(), harnessSettings(), providerSettings(), modelSettings(), workspaceSettings(), limitSettings(),
 	profileSettings("categories", categoryAt), profileSettings("agents", agentAt), overrideSettings(), viewSettings(), notifySettings(), apiSettings(), teamSettings(),
-	remoteSettings())
+	remoteSettings(), clusterSettings())
 
 func topSettings() []setting {
 	return []setting{

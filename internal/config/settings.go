@@ -47,6 +47,9 @@ type Settings struct {
 	RemoteAgents map[string]*RemoteAgent
 	API          API
 	Telemetry    Telemetry
+	Cluster      Cluster
+	// Elsewhere is set for work that another node will do, which need not have its keys and programs here.
+	Elsewhere bool
 	// Panes opens a tmux or cmux pane for each agent.
 	Panes bool
 
@@ -149,6 +152,7 @@ func Defaults() *Settings {
 		API:          API{RequestsPerSecond: 50},
 		Workspace:    Workspace{Land: "auto"},
 		Team:         Team{MaxMembers: 8, MaxParallelMembers: 4, MaxMessages: 10_000, MaxMemberTurns: 500, Timeout: 12 * time.Hour},
+		Cluster:      defaultCluster(),
 		Limits: Limits{
 			Concurrency: 8, MaxDepth: 3, MaxTreeTasks: 200, MaxSteps: 500, MaxRepeats: 20,
 			Stall: 15 * time.Minute, Timeout: 6 * time.Hour, CancelGrace: 3 * time.Second, Answer: time.Hour,

@@ -11,16 +11,17 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
 
 	"github.com/errand/errand/internal/api"
+	"github.com/errand/errand/internal/cluster"
 	"github.com/errand/errand/internal/config"
 	"github.com/errand/errand/internal/engine"
 	"github.com/errand/errand/internal/launch"
 	"github.com/errand/errand/internal/socket"
-	"github.com/errand/errand/internal/store"
 	"github.com/errand/errand/task"
 )
 
@@ -38,6 +39,14 @@ type daemon struct {
 	log  *slog.Logger
 	// undo holds what to do at the end, in the order in which it was set up.
 	undo []func() error
+
+	// cluster is nil for a private daemon, and node on one machine.
+	cluster *config.Cluster
+	node    *cluster.Node
+	// rejoining is true once a lease has been lost. standby serves until there is another.
+	rejoining bool
+	standby   *http.Server
+	stopAsked atomic.Bool
 }
 
 // Run serves until ctx ends or a client asks it to stop. Stopping cancels no task.
@@ -58,41 +67,67 @@ func Run(ctx context.Context, env config.Env) (err error) {
 			stop()
 		}()
 	}
-	released := make(chan struct{})
-	server, err := d.start(ctx, func() {
-		stop()
-		<-released
-	})
+	if err = d.lock(ctx); err == nil {
+		err = d.readCluster()
+	}
 	if err != nil {
 		err = errors.Join(err, d.release())
 		starter.Report(err)
 		return err
 	}
-	starter.Report(nil)
-	d.log.Info("serving", "version", launch.Version(), "pid", os.Getpid())
+	for report := starter.Report; ; report = func(error) {} {
+		if err := d.serve(ctx, report); !d.rejoining {
+			return err
+		}
+	}
+}
 
-	<-ctx.Done()
-	err = d.release()
-	close(released)
+// serve runs one engine to its end. After a lost lease the daemon keeps its lock, and
+// starts again as it would after a crash.
+func (d *daemon) serve(life context.Context, report func(error)) error {
+	ctx, stop := context.WithCancel(life)
+	defer stop()
+	lasting, released := len(d.undo), make(chan struct{})
+	d.node = nil
+	server, err := d.start(ctx, func() {
+		stop()
+		<-released
+	})
+	served := err == nil
+	if served {
+		report(nil)
+		d.log.Info("serving", "version", launch.Version(), "pid", os.Getpid())
+		<-ctx.Done()
+	}
+	if d.rejoining = (served || d.rejoining) && life.Err() == nil && !d.stopAsked.Load() && d.lostLease(); !d.rejoining {
+		lasting = 0
+	}
+	if d.stopAsked.Load() {
+		err = nil
+	}
+	err = errors.Join(err, d.releaseFrom(lasting))
+	if close(released); !served {
+		report(err)
+	}
 	patience, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewell)
 	defer cancel()
-	_ = server.Shutdown(patience) // It only lets the reply to a stop go out.
+	for _, server := range []*http.Server{server, d.standby} {
+		if server != nil {
+			_ = server.Shutdown(patience) // It only lets the reply to a stop go out.
+		}
+	}
 	return err
 }
 
 func (d *daemon) start(ctx context.Context, stop func()) (*http.Server, error) {
-	if err := d.lock(ctx); err != nil {
-		return nil, err
-	}
 	remote, err := d.listenOnNetwork()
 	if err != nil {
 		return nil, err
 	}
-	stored, err := store.Open(ctx, filepath.Join(d.home.Data, "errand.db"))
+	stored, err := d.openStore(ctx, stop)
 	if err != nil {
 		return nil, err
 	}
-	d.undo = append(d.undo, stored.Close)
 
 	// A resumed task may call back before recovery is over. Its call waits in the backlog.
 	var listener *net.UnixListener
@@ -112,6 +147,9 @@ func (d *daemon) start(ctx context.Context, stop func()) (*http.Server, error) {
 	if listener != nil {
 		d.undo = append(d.undo, func() error { return errors.Join(os.Remove(d.home.Socket()), listener.Close()) })
 	}
+	if err == nil {
+		err = d.serveCluster(running)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -120,7 +158,10 @@ func (d *daemon) start(ctx context.Context, stop func()) (*http.Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	routes := &api.Server{Engine: running, Meter: meter, Home: d.home, Version: launch.Version(), Env: d.env, Stop: stop}
+	routes := &api.Server{Engine: running, Meter: meter, Home: d.home, Version: launch.Version(), Env: d.env, Stop: func() {
+		d.stopAsked.Store(true)
+		stop()
+	}}
 	if remote != nil {
 		d.serveNetwork(ctx, remote, routes)
 	}
@@ -156,9 +197,13 @@ func (d *daemon) lock(ctx context.Context) error {
 	return ctx.Err()
 }
 
-func (d *daemon) release() (err error) {
-	for _, undo := range slices.Backward(d.undo) {
+func (d *daemon) release() error { return d.releaseFrom(0) }
+
+// releaseFrom undoes all but what was set up first.
+func (d *daemon) releaseFrom(first int) (err error) {
+	for _, undo := range slices.Backward(d.undo[first:]) {
 		err = errors.Join(err, undo())
 	}
+	d.undo = d.undo[:first]
 	return err
 }

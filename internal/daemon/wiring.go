@@ -4,6 +4,7 @@ import (
 	"github.com/errand/errand/internal/config"
 	"github.com/errand/errand/internal/engine"
 	"github.com/errand/errand/internal/group"
+	"github.com/errand/errand/internal/host"
 	"github.com/errand/errand/internal/isolate"
 	"github.com/errand/errand/internal/plan"
 	"github.com/errand/errand/internal/team"
@@ -24,7 +25,16 @@ func (d *daemon) engineOptions(stored engine.Store) engine.Options {
 		Builtin:   builtin.Worker{Protected: []string{d.home.Config, d.home.Data, d.home.Run}},
 		Harnesses: acp.Worker{Home: d.home, Settings: config.NewLoader(d.home)},
 	}
+	if d.cluster != nil {
+		planner.StartedWith(*d.cluster)
+	}
+	var others engine.Cluster
+	if d.node != nil {
+		others = d.node
+		isolator.Join(isolate.Travel{Node: d.node.Node(), Blobs: d.node, MaxBytes: int64(d.cluster.MaxBundleMB) << 20})
+	}
 	return engine.Options{
+		Cluster: others, Env: host.WithoutSession(d.env),
 		Isolator: isolator, Retention: planner.Retention,
 		Store: stored, Planner: planner, Render: transcript.Render, Dir: d.home.Data, Log: d.log,
 		Historian: transcript.Historian{},

@@ -140,7 +140,7 @@ func (t *txn) create(parent *Record, session string, planned *plan.Plan, turn Tu
 	id := planned.ID
 	r := &Record{
 		Task: planned.Task(), Rules: planned.Rules, Key: planned.Spec.Key,
-		Path: id + "/", Depth: 1, Turn: Turn{Stage: Done}, Member: Membership{Lead: planned.Leads},
+		Home: t.engine.node, Path: id + "/", Depth: 1, Turn: Turn{Stage: Done}, Member: Membership{Lead: planned.Leads},
 	}
 	r.Task.SessionID, r.Task.CreatedAt = session, t.now
 	if parent != nil {
@@ -189,6 +189,8 @@ func (t *txn) open(r *Record, turn Turn) error {
 	if r.Task.Turn > 0 {
 		turn.LogStart = t.engine.logs.Size(r.Task.ID)
 	}
-	t.AfterCommit(func() { t.engine.envs.Retain(turn.EnvID) })
+	if r.Home != t.engine.node && t.engine.envs.Has(turn.EnvID) {
+		turn.EnvID = "" // It does not leave this node.
+	}
 	return t.apply(r, opened{turn: turn, detail: r.Rules.WaitsFor})
 }

@@ -47,6 +47,9 @@ func (a *Attempt) Keep(ctx context.Context, report task.Report, open Opener) (er
 	folder := filepath.Join(c.engine.artifactDir(a.ID()), newID("report"))
 	var replaced task.Report
 	if report.Artifacts, err = keepFiles(folder, report.Artifacts, open); err == nil {
+		err = c.engine.shareFiles(ctx, a.ID(), report.Artifacts)
+	}
+	if err == nil {
 		err = c.update(ctx, func(t *txn, r *Record) error {
 			if _, err := attachment(t, r.Task.ID, reportAttachment, &replaced); err != nil {
 				return err
@@ -170,8 +173,46 @@ func (c *Caller) Artifact(ctx context.Context, req task.ArtifactRequest) (*os.Fi
 		case artifact.Path == "":
 			return nil, task.Errorf(task.ErrInvalid, "%q is a link, not a file: %s", artifact.Name, artifact.URL)
 		default:
-			return os.Open(artifact.Path)
+			return c.engine.openKept(ctx, shown.ID, artifact.Path)
 		}
 	}
 	return nil, task.Errorf(task.ErrNotFound, "%s", text.Unknown("artifact", req.Name, names))
+}
+
+// ArtifactBlob names the copy that a cluster has of a kept file.
+func ArtifactBlob(path string) string {
+	return "artifact/" + filepath.Base(filepath.Dir(path)) + "/" + filepath.Base(path)
+}
+
+// shareFiles lets the other nodes, if there are any, read a report's files.
+func (e *Engine) shareFiles(ctx context.Context, taskID string, kept []task.Artifact) error {
+	for _, artifact := range kept {
+		if e.cluster == nil || artifact.Path == "" {
+			continue
+		}
+		file, err := os.Open(artifact.Path)
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(e.cluster.PutBlob(ctx, taskID, ArtifactBlob(artifact.Path), file), file.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// openKept opens a kept file, or in a cluster a copy of it that has no name.
+func (e *Engine) openKept(ctx context.Context, taskID, path string) (*os.File, error) {
+	if e.cluster == nil {
+		return os.Open(path)
+	}
+	file, err := os.CreateTemp(e.home, "artifact")
+	if err != nil {
+		return nil, err
+	}
+	err = errors.Join(os.Remove(file.Name()), e.cluster.CopyBlob(ctx, taskID, ArtifactBlob(path), file))
+	if _, seekErr := file.Seek(0, io.SeekStart); err != nil || seekErr != nil {
+		return nil, errors.Join(err, seekErr, file.Close())
+	}
+	return file, nil
 }

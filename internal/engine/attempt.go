@@ -17,7 +17,6 @@ import (
 	"github.com/errand/errand/internal/plan"
 	"github.com/errand/errand/internal/proc"
 	"github.com/errand/errand/internal/provider"
-	"github.com/errand/errand/internal/tasklog"
 	"github.com/errand/errand/task"
 )
 
@@ -29,7 +28,7 @@ type Attempt struct {
 	// Env is the environment of the turn's caller.
 	Env config.Env
 	// Log is the task's log.
-	Log *tasklog.Writer
+	Log io.WriteCloser
 	// Stdin is a command's input, or nil.
 	Stdin io.Reader
 
@@ -114,8 +113,10 @@ func (a *Attempt) Caller() *Caller { return a.engine.As(Identity{Attempt: a}) }
 
 func (a *Attempt) models() []provider.Model {
 	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.latest.Rules.Models
+	models := a.latest.Rules.Models
+	a.mu.Unlock()
+	models, _ = a.reachable(models) // BeginCall says why there are none.
+	return models
 }
 
 // observe acts on a committed change of the task. It must not block.
@@ -187,7 +188,7 @@ func (a *Attempt) work() (outcome Outcome, err error) {
 	if _, err := a.Load(a.ctx, planAttachment, &a.Plan); err != nil {
 		return outcome, err
 	}
-	if a.Env, err = a.engine.envs.Get(a.first.EnvID); err != nil {
+	if a.Env, err = a.environment(); err != nil {
 		return outcome, task.Errorf(task.ErrInterrupted, "%v; %s", err, HowToGoOn(a.first.Task))
 	}
 	if question := a.first.Task.InputRequest; question != nil {
@@ -207,6 +208,9 @@ func (a *Attempt) work() (outcome Outcome, err error) {
 
 // conclude ends the turn as its worker ended, or starts it over.
 func (t *txn) conclude(r *Record, outcome Outcome, err error) error {
+	if outcome.PassOn && err == nil {
+		return t.passOn(r)
+	}
 	ending := Ending{State: task.Succeeded, Output: outcome.Output, ExitCode: outcome.ExitCode}
 	if err != nil {
 		ending.State, ending.Error = task.Failed, task.AsError(err)

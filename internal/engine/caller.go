@@ -59,7 +59,7 @@ func (c *Caller) asking() plan.Caller {
 	asking := plan.Caller{Dir: c.Dir, Env: c.Env, Via: c.Via, Host: c.Host, Access: c.Access, Token: c.Token}
 	if a := c.Attempt; a != nil {
 		place := a.Place()
-		asking.Parent = &plan.Parent{Plan: &a.Plan, Models: a.models(), Dir: place.Outward(place.Dir), Mirror: place.Mirror, Env: a.Env}
+		asking.Parent = &plan.Parent{Plan: &a.Plan, Models: a.models(), Dir: place.Outward(place.Dir), Visiting: place.Visiting, Mirror: place.Mirror, Env: a.Env}
 		asking.Dir, asking.Env = place.Outward(c.Dir), a.Env.With(c.Env...)
 	}
 	return asking

@@ -106,5 +106,8 @@ func (t *txn) wrapUp(r *Record) error {
 	if err := t.dropQuestion(r); err != nil {
 		return err
 	}
+	if r.Station == Line(r.Rules.Pool) {
+		r.Station = t.engine.node // It has no worktree, so any node will do.
+	}
 	return t.apply(r, parked{Park{Reason: ForWrapUp, Detail: "stopping"}})
 }

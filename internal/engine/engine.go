@@ -16,6 +16,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/errand/errand/internal/config"
 	"github.com/errand/errand/internal/envfile"
 	"github.com/errand/errand/internal/plan"
 	"github.com/errand/errand/internal/provider"
@@ -38,6 +39,8 @@ type Outcome struct {
 	ExitCode *int
 	// Passing marks a failure that another try might not meet.
 	Passing bool
+	// PassOn ends only this Leg of a turn in a pool.
+	PassOn bool `json:"-"`
 }
 
 // Planner turns what a caller asks for into what will run, by that caller's settings.
@@ -46,6 +49,8 @@ type Planner interface {
 	Team(plan.Caller, task.TeamSpec) (plan.Plan, error)
 	// Model resolves a model that a message names.
 	Model(caller plan.Caller, dir, harness, ref string) (provider.Model, error)
+	// Reach returns a model as this node calls it.
+	Reach(provider.Model) (provider.Model, error)
 	// Ceiling is the most access that the caller may use.
 	Ceiling(plan.Caller) (task.Access, error)
 	Agents(plan.Caller, task.AgentsRequest) (task.AgentsReply, error)
@@ -69,6 +74,9 @@ type Options struct {
 	// Page turns a transcript into the page of a conversation that ends before an entry.
 	Page      func(entries []Entry, before int) (task.ConversationReply, error)
 	Observers []Observer
+	// Cluster is nil on one machine. Env is the node's own environment.
+	Cluster Cluster
+	Env     config.Env
 	// Dir holds the logs and the environments.
 	Dir string
 	Log *slog.Logger
@@ -79,7 +87,7 @@ type Options struct {
 	Listen func() error
 }
 
-// Engine is safe for concurrent use. Only one may run on a store.
+// Engine is safe for concurrent use. Those that share a store must be in one Cluster.
 type Engine struct {
 	store   Store
 	planner Planner
@@ -87,7 +95,7 @@ type Engine struct {
 	render  func(Entry) (string, error)
 	home    string
 	log     *slog.Logger
-	logs    tasklog.Dir
+	logs    tasklog.Logs
 	envs    *envfile.Vault
 	hub     wakeup.Hub
 	claims  claims
@@ -101,6 +109,11 @@ type Engine struct {
 	isolator  Isolator
 	retention func() time.Duration
 
+	// node is empty on one machine.
+	cluster Cluster
+	node    string
+	env     config.Env
+
 	// life ends when the engine stops.
 	life context.Context
 	stop context.CancelCauseFunc
@@ -110,6 +123,9 @@ type Engine struct {
 	attempts    map[string]*Attempt
 	supervisors map[int]*Attempt
 	landings    map[string]*landing
+	// heldEnvs has the environment that each task holds, and stale the tasks that other nodes have changed.
+	heldEnvs map[string]string
+	stale    map[string]bool
 }
 
 // errShutdown is the cause given to workers when the engine stops. It is no
@@ -119,9 +135,11 @@ var errShutdown = errors.New("the daemon is stopping")
 // Start ends the processes that an earlier engine left, resumes its tasks, and
 // returns once each task's state is true again.
 func Start(ctx context.Context, options Options) (*Engine, error) {
+	files := tasklog.Dir(filepath.Join(options.Dir, "logs"))
 	e := &Engine{
+		cluster: options.Cluster, env: options.Env, heldEnvs: map[string]string{}, stale: map[string]bool{},
 		store: options.Store, planner: options.Planner, workers: options.Workers, render: options.Render,
-		home: options.Dir, log: options.Log, logs: tasklog.Dir(filepath.Join(options.Dir, "logs")),
+		home: options.Dir, log: options.Log, logs: tasklog.Logs{Keeper: files, Files: files},
 		attempts: map[string]*Attempt{}, supervisors: map[int]*Attempt{},
 		isolator: options.Isolator, retention: options.Retention, landings: map[string]*landing{},
 		claims: claims{expiry: map[string]*time.Timer{}}, historian: options.Historian,
@@ -129,12 +147,18 @@ func Start(ctx context.Context, options Options) (*Engine, error) {
 	e.page, e.observers = options.Page, options.Observers
 	e.hooks = options.Hooks
 	e.life, e.stop = context.WithCancelCause(context.WithoutCancel(ctx))
-	if err := os.MkdirAll(string(e.logs), 0o700); err != nil {
+	if e.cluster != nil {
+		e.node, e.logs.Keeper = e.cluster.Node(), e.cluster.Logs()
+	}
+	if err := os.MkdirAll(string(files), 0o700); err != nil {
 		return nil, err
 	}
 	if err := e.recover(ctx, options.Listen); err != nil {
 		e.Stop()
 		return nil, fmt.Errorf("recover tasks: %w", err)
+	}
+	if e.cluster != nil {
+		e.wg.Go(e.follow)
 	}
 	if e.retention != nil {
 		e.wg.Go(e.retain)
@@ -168,9 +192,13 @@ func (e *Engine) dispatch(r *Record) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	attempt := e.attempts[r.Task.ID]
-	switch {
-	case !r.Live:
+	here := r.Live && r.Station == e.node
+	if attempt != nil && (!here || attempt.epoch != r.Epoch) {
+		attempt.cancel(errStale) // It has ended, unless another node ended its task.
 		delete(e.attempts, r.Task.ID)
+	}
+	switch {
+	case !here:
 	case attempt != nil && attempt.epoch == r.Epoch:
 		attempt.observe(r)
 	case e.running():

@@ -33,6 +33,17 @@ type machine struct {
 }
 
 func TestRandomVerbsOutcomesAndRestartsKeepThePromises(t *testing.T) {
+	keepsThePromises(t, func(ctx context.Context, dir string) (closableStore, error) {
+		return store.Open(ctx, filepath.Join(dir, "errand.db"))
+	})
+}
+
+type closableStore interface {
+	engine.Store
+	Close() error
+}
+
+func keepsThePromises(t *testing.T, openEmpty func(ctx context.Context, dir string) (closableStore, error)) {
 	parent := t.TempDir()
 	rapid.Check(t, func(t *rapid.T) {
 		rapid.SyncTest(t, func(t *rapid.T) {
@@ -40,7 +51,7 @@ func TestRandomVerbsOutcomesAndRestartsKeepThePromises(t *testing.T) {
 			var err error
 			m.dir, err = os.MkdirTemp(parent, "")
 			m.check(err)
-			stored, err := store.Open(m.ctx, filepath.Join(m.dir, "errand.db"))
+			stored, err := openEmpty(m.ctx, m.dir)
 			m.check(err)
 			defer stored.Close()
 			m.store = stored

@@ -62,11 +62,9 @@ func (t *txn) end(r *Record, ending Ending, changes ...change) error {
 			return err
 		}
 	}
-	envID := r.EnvID
 	if err := t.settleUnread(r); err != nil {
 		return err
 	}
-	t.AfterCommit(func() { t.engine.envs.Release(envID) })
 	t.wake(r.Recipient)
 	return t.endAncestors(r)
 }

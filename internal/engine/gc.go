@@ -47,13 +47,14 @@ func family(reader Reader, r *Record) ([]*Record, error) {
 func (c *Caller) discard(ctx context.Context, req task.GCRequest, reply *task.GCReply) error {
 	var all []*Record
 	err := c.engine.store.View(ctx, func(reader Reader) error {
+		all = nil
 		for _, ref := range req.Discard {
 			r, err := c.findOther(reader, ref)
 			if err != nil {
 				return err
 			}
 			members, err := family(reader, r)
-			if err := cmp.Or(err, c.may("land_task"), c.mayLand(r)); err != nil {
+			if err := cmp.Or(err, c.may("land_task"), c.mayLand(r), c.engine.requireHome(r)); err != nil {
 				return err
 			}
 			for _, member := range members {
@@ -95,7 +96,7 @@ func (e *Engine) sweep(ctx context.Context, before time.Time, reply *task.GCRepl
 		old, err = reader.Tasks(Filter{EndedBefore: before})
 		return err
 	})
-	for _, root := range old {
+	for _, root := range slices.DeleteFunc(old, func(r *Record) bool { return !e.keeps(r) }) {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}

@@ -96,7 +96,7 @@ func (c *Caller) beginLanding(ctx context.Context, req task.LandRequest, recipie
 	if err == nil && recipient != "" {
 		err = c.mayLand(&r) // A group lands as Errand itself does, by its plan.
 	}
-	if err = cmp.Or(err, requireChanges(&r)); err != nil {
+	if err = cmp.Or(err, requireChanges(&r), e.requireAtHand(&r)); err != nil {
 		return nil, err
 	}
 	if r.Stage != Done && recipient != "" {
@@ -275,7 +275,7 @@ func (c *Caller) Path(ctx context.Context, req task.PathRequest) (reply task.Pat
 	if err != nil {
 		return reply, err
 	}
-	if err := cmp.Or(c.may("get_task"), requireChanges(r)); err != nil {
+	if err := cmp.Or(c.may("get_task"), requireChanges(r), c.engine.requireAtHand(r)); err != nil {
 		return reply, err
 	}
 	reply.Path, err = c.engine.isolator.Path(ctx, r.Task.ID, c.asking().Env)
@@ -283,7 +283,7 @@ func (c *Caller) Path(ctx context.Context, req task.PathRequest) (reply task.Pat
 }
 
 func (c *Caller) readDiff(ctx context.Context, r *Record, req task.ReadRequest, w io.Writer) error {
-	if err := requireChanges(r); err != nil {
+	if err := cmp.Or(requireChanges(r), c.engine.requireHome(r)); err != nil {
 		return err
 	}
 	return c.engine.isolator.Diff(ctx, r.Task.ID, c.asking().Env, req.Part == task.PartPatch, &skipper{w, req.Offset})

@@ -81,8 +81,12 @@ func (a *Attempt) chooseModel(ctx context.Context, ruledOut []string) (model pro
 		if err != nil {
 			return err
 		}
+		models, err := a.reachable(r.Rules.Models)
+		if err != nil {
+			return err
+		}
 		current = r.Task.Model
-		model, hold, err = pickModel(r.Rules.Models, current, ruledOut, holds, now())
+		model, hold, err = pickModel(models, current, ruledOut, holds, now())
 		return err
 	})
 	if err == nil && model.ID() != current {

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/errand/errand/task"
@@ -12,6 +13,8 @@ const topicOutbox = "outbox"
 // Outgoing is a notification on its way to one of the owner's hooks.
 type Outgoing struct {
 	task.Notification
+	// Node is the task's home, whose hooks count. Hook is empty until that node has looked them up.
+	Node string `json:"node,omitempty"`
 	Hook string `json:"hook"`
 	// Tries counts the deliveries that failed. The next is due at Due.
 	Tries int       `json:"tries,omitempty"`
@@ -20,7 +23,7 @@ type Outgoing struct {
 
 // OutboxReader reads the notifications that have yet to be delivered.
 type OutboxReader interface {
-	// Outbox returns, for each hook, the one that is due first; of equals, the oldest.
+	// Outbox returns, for each hook of each node, the one that is due first; of equals, the oldest.
 	Outbox() ([]Outgoing, error)
 }
 
@@ -34,17 +37,27 @@ type OutboxWriter interface {
 // alert tells the owner's hooks of news that reaches a session. It commits with
 // that news, and pays no heed to the task's wake, which a model may have set.
 func (t *txn) alert(r *Record, kind NoticeKind, recipient string) {
-	if t.engine.hooks == nil || kind == NoticeActivity || !isSession(recipient) {
+	if kind == NoticeActivity || !isSession(recipient) {
 		return
 	}
 	about := task.NotificationType("task." + r.Task.State)
 	if kind == NoticeChange {
 		about = task.NotifyChange
 	}
-	for _, hook := range t.engine.hooks(about) {
-		t.PutOutgoing(Outgoing{Hook: hook, Due: t.now, Notification: task.Notification{
-			ID: newID("event"), Type: about, Timestamp: t.now, Data: r.Task,
-		}})
+	t.address(Outgoing{Node: r.Home, Due: t.now, Notification: task.Notification{Type: about, Timestamp: t.now, Data: r.Task}})
+}
+
+// address stores a notification for each hook that wants it, or leaves that to its node.
+func (t *txn) address(o Outgoing) {
+	var hooks []string
+	if e := t.engine; o.Node != e.node {
+		hooks = []string{""}
+	} else if e.hooks != nil {
+		hooks = e.hooks(o.Type)
+	}
+	for _, hook := range hooks {
+		o.ID, o.Hook = newID("event"), hook
+		t.PutOutgoing(o)
 		t.wake(topicOutbox)
 	}
 }
@@ -54,7 +67,11 @@ func (t *txn) alertHandedOver(notice Notice) error {
 	if notice.Kind != NoticeEnding {
 		return nil
 	}
-	var ended Record
+	r, err := load(t, notice.TaskID)
+	if err != nil {
+		return err
+	}
+	ended := Record{Home: r.Home}
 	found, err := attachment(t, notice.TaskID, turnAttachment(notice.Turn), &ended.Task)
 	if found {
 		ended.Task.Output, ended.Task.Result = "", nil
@@ -66,13 +83,27 @@ func (t *txn) alertHandedOver(notice Notice) error {
 // WatchOutbox returns a channel that is ready whenever a notification has been added.
 func (e *Engine) WatchOutbox() (added <-chan struct{}, stop func()) { return e.hub.Watch(topicOutbox) }
 
-// Outbox returns each hook's next notification.
+// Outbox returns the next notification of each of this node's hooks.
 func (e *Engine) Outbox(ctx context.Context) (next []Outgoing, err error) {
-	err = e.store.View(ctx, func(reader Reader) error {
-		next, err = reader.Outbox()
-		return err
-	})
-	return next, err
+	for {
+		err = e.store.View(ctx, func(reader Reader) error {
+			next, err = reader.Outbox()
+			return err
+		})
+		next = slices.DeleteFunc(next, func(o Outgoing) bool { return o.Node != e.node })
+		i := slices.IndexFunc(next, func(o Outgoing) bool { return o.Hook == "" })
+		if err != nil || i < 0 {
+			return next, err
+		}
+		err = e.update(ctx, func(t *txn) error {
+			t.DeleteOutgoing(next[i].ID)
+			t.address(next[i])
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
 }
 
 // Settle takes a notification out of the outbox, or else, if again is set, makes it due then.

@@ -13,6 +13,7 @@ import (
 // TaskVariable is set to a task's id in each of its processes.
 const TaskVariable = "ERRAND_TASK"
 
+// processesAttachment is followed by the name of the node that the processes are on.
 const processesAttachment = "processes"
 
 // Place is where an attempt works.
@@ -23,6 +24,9 @@ type Place struct {
 	plan.Mirror
 	// Env is added to the environment of processes, and Unset is taken from it.
 	Env, Unset []string
+	// Visiting is as in plan.Parent. Checkpoint is set for a pool's task; see Attempt.Checkpoint.
+	Visiting   *plan.Isolation
+	Checkpoint func(context.Context) error
 }
 
 // SetPlace moves the attempt, before its worker runs.
@@ -88,7 +92,7 @@ func (a *Attempt) Supervise(ctx context.Context, access task.Access, dir string,
 	err = a.update(ctx, func(t *txn, r *Record) error {
 		r.Supervised = r.Supervised || !a.checking.Load() // a check can be run again
 		t.save(r)
-		return t.attach(r.Task.ID, processesAttachment, ids)
+		return t.attach(r.Task.ID, processesAttachment+e.node, ids)
 	})
 	if err != nil && a.epoch != noEpoch {
 		return nil, errors.Join(err, started.Close())

@@ -41,6 +41,7 @@ func (c *Caller) List(ctx context.Context, req task.ListRequest) (task.ListReply
 			records = records[:page]
 			reply.Cursor = records[page-1].Task.ID
 		}
+		reply.Tasks = reply.Tasks[:0]
 		for _, r := range records {
 			row := r.Task.Row()
 			if req.All {
@@ -115,6 +116,7 @@ func (c *Caller) Get(ctx context.Context, req task.GetRequest) (task.GetReply, e
 		if err != nil {
 			return err
 		}
+		reply.Messages = reply.Messages[:0]
 		for _, message := range messages {
 			reply.Messages = append(reply.Messages, message.Message)
 		}

@@ -30,6 +30,8 @@ const (
 	ForAnswer   ParkReason = "answer"   // an answer to its question
 	ForModel    ParkReason = "model"    // a rate limit, or a turn under a provider's cap
 	ForSchedule ParkReason = "schedule" // a monitor's next firing
+	ForNode     ParkReason = "node"     // its node, which is away
+	ForSending  ParkReason = "sending"  // nothing: its worker only sends its files to a pool
 	ForWrapUp   ParkReason = "wrapup"   // nothing: its worker only saves what a stop left
 )
 
@@ -60,6 +62,8 @@ type Record struct {
 	Outline task.Outline `json:"outline,omitzero"`
 	// Contender is true for a try of a best of N, whose group decides what becomes of its edits.
 	Contender bool `json:"contender,omitempty"`
+	// Home is the node that took the task, and has its checkout. It is empty on one machine.
+	Home string `json:"home,omitempty"`
 	// Depth counts the workers above the task, and itself. Groups and teams add none.
 	Depth int    `json:"depth"`
 	Key   string `json:"key,omitempty"`
@@ -90,6 +94,9 @@ type Turn struct {
 	// Station is where the task has its worker or waits for one: a node, or the line
 	// of a pool. It is empty on one machine.
 	Station string `json:"station,omitempty"`
+	// Unserved is true while the task waits at a station that has no node.
+	Unserved bool `json:"unserved,omitempty"`
+	Leg      Leg  `json:"leg,omitempty"`
 	// Rank orders the ready tasks. One that resumes has rank 0, and goes first.
 	Rank int64 `json:"rank,omitempty"`
 	// Live is true while a worker has the task, parked or not.
@@ -141,6 +148,11 @@ func (r *Record) hasChildren() bool { return r.Delegated || r.Task.Kind.Composit
 // stopping reports whether r is on its way to an end, and so takes no more work.
 func (r *Record) stopping() bool {
 	return r.Stage == Closing || r.Stage != Done && !r.Task.CancelRequestedAt.IsZero()
+}
+
+// cannotResume reports whether a task that lost its worker gets another only to end.
+func (r *Record) cannotResume() bool {
+	return r.stopping() || r.Task.Kind == task.KindCommand && r.Supervised && r.Leg != Inbound
 }
 
 const sessionPrefix = "session:"

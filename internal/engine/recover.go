@@ -3,13 +3,13 @@ package engine
 import (
 	"context"
 	"errors"
+	"maps"
 	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/errand/errand/internal/envfile"
 	"github.com/errand/errand/internal/proc"
-	"github.com/errand/errand/task"
 )
 
 // wrapUpPatience bounds how long a start waits for cut-off tasks to be ended.
@@ -18,17 +18,19 @@ const wrapUpPatience = 5 * time.Second
 // recover is the normal way to start, and is safe to repeat at any point. The
 // old processes go first, so that no task ever has two workers.
 func (e *Engine) recover(ctx context.Context, listen func() error) error {
-	var envIDs []string
 	var processes []proc.ID
 	var grace time.Duration
 	err := e.store.View(ctx, func(reader Reader) error {
 		unfinished, err := reader.Tasks(Filter{Unfinished: true})
 		for _, r := range unfinished {
+			if envID := e.envOf(r); envID != "" {
+				e.heldEnvs[r.Task.ID] = envID
+			}
 			var own []proc.ID
-			if _, err := attachment(reader, r.Task.ID, processesAttachment, &own); err != nil {
+			if _, err := attachment(reader, r.Task.ID, processesAttachment+e.node, &own); err != nil {
 				return err
 			}
-			envIDs, processes = append(envIDs, r.EnvID), append(processes, own...)
+			processes = append(processes, own...)
 			grace = max(grace, r.Rules.Limits.CancelGrace)
 		}
 		return err
@@ -36,7 +38,7 @@ func (e *Engine) recover(ctx context.Context, listen func() error) error {
 	if err != nil {
 		return err
 	}
-	if e.envs, err = envfile.Open(filepath.Join(e.home, "env"), envIDs); err != nil {
+	if e.envs, err = envfile.Open(filepath.Join(e.home, "env"), slices.Collect(maps.Values(e.heldEnvs))); err != nil {
 		return err
 	}
 	if err := proc.Reap(ctx, processes, grace); err != nil {
@@ -75,7 +77,7 @@ func (e *Engine) recover(ctx context.Context, listen func() error) error {
 // resumeAll gives each task that lost its worker a way on. It returns those that
 // cannot resume, and have a worker only to end.
 func (t *txn) resumeAll() (ending []string, err error) {
-	unfinished, err := t.Tasks(Filter{Unfinished: true})
+	unfinished, err := t.Tasks(Filter{Station: t.engine.node, Unfinished: true})
 	if err != nil {
 		return nil, err
 	}
@@ -88,7 +90,7 @@ func (t *txn) resumeAll() (ending []string, err error) {
 	}
 	for _, r := range slices.Backward(orphans) {
 		switch {
-		case r.stopping() || r.Task.Kind == task.KindCommand && r.Supervised:
+		case r.cannotResume():
 			ending, err = append(ending, r.Task.ID), t.wrapUp(r)
 		case r.Task.InputRequest != nil:
 			err = t.apply(r, parked{Park{Reason: ForAnswer, Detail: "waiting for an answer"}})

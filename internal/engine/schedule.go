@@ -9,6 +9,9 @@ func (t *txn) enqueue(r *Record) error {
 		// It only waits for its children, so it never needs a slot.
 		return t.apply(r, enqueued{}, parked{Park{Reason: ForTasks, Detail: r.Team.detail()}})
 	}
+	if r.Leg == Outbound && !r.Live {
+		return t.apply(r, enqueued{}, parked{Park{Reason: ForSending, Detail: "sending its files to the pool " + r.Rules.Pool}})
+	}
 	if isNew := t.unsaved[r]; !isNew {
 		t.flush() // A new task changes no count, and is then written only once.
 	}
@@ -16,7 +19,7 @@ func (t *txn) enqueue(r *Record) error {
 	if err != nil {
 		return err
 	}
-	if !queue.AnyReady && queue.Active < cmp.Or(r.Rules.Slots, t.engine.slots()) && t.engine.running() {
+	if r.Station == t.engine.node && !queue.AnyReady && queue.Active < cmp.Or(r.Rules.Slots, t.engine.slots()) && t.engine.running() {
 		return t.apply(r, enqueued{}, started{})
 	}
 	var rank int64
@@ -24,6 +27,9 @@ func (t *txn) enqueue(r *Record) error {
 		if rank, err = t.NextRank(r.Station, r.Task.SessionID); err != nil {
 			return err
 		}
+	}
+	if r.Station == Line(r.Rules.Pool) {
+		t.engine.cluster.Offer(t.Tx, r.Rules.Pool)
 	}
 	t.slotFreed = true
 	return t.apply(r, enqueued{rank})
@@ -35,14 +41,21 @@ func (t *txn) schedule() error {
 		return nil
 	}
 	t.flush()
-	queue, err := t.Queue("")
-	if err != nil || !queue.AnyReady {
+	e := t.engine
+	queue, err := t.Queue(e.node)
+	if err != nil || !queue.AnyReady && e.cluster == nil {
 		return err
 	}
-	slots := t.engine.slots()
+	slots := e.slots()
 	for active := queue.Active; ; active++ {
-		next, err := t.NextReady("", active, slots)
+		var next *Record
+		if queue.AnyReady {
+			next, err = t.NextReady(e.node, active, slots)
+		}
 		if err != nil || next == nil {
+			if active < slots {
+				t.AfterCommit(func() { e.hub.Wake(slotsTopic(e.node)) })
+			}
 			return err
 		}
 		if err := t.apply(t.own(next), started{}); err != nil {

@@ -18,6 +18,7 @@ func (a *Attempt) Steps(ctx context.Context) (steps []task.Task, err error) {
 		if err != nil {
 			return err
 		}
+		steps = nil
 		for _, r := range slices.Backward(records) {
 			step, err := a.engine.view(reader, r, cmp.Or(r.GroupTurn, r.Task.Turn))
 			if err != nil {

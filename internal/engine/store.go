@@ -50,7 +50,7 @@ type Tx interface {
 
 // Filter selects tasks. A zero field selects all.
 type Filter struct {
-	ID, Session, Parent, Name, Recipient string
+	ID, Session, Parent, Name, Recipient, Station string
 	// Sessions keeps the sessions whose names start with it. It ends in a slash.
 	Sessions string
 	// Key is matched together with Parent, even an empty one.

@@ -40,6 +40,8 @@ type (
 	lost struct{}
 	// startedOver drops a failed try.
 	startedOver struct{ logStart int64 }
+	// passedOn ends a leg of a turn in a pool.
+	passedOn struct{}
 	// cancelRequested stores a request to stop.
 	cancelRequested struct{}
 	// closed decides the ending.
@@ -60,6 +62,7 @@ func (fellBack) from() []Stage        { return []Stage{Active, Parked} }
 func (reconnected) from() []Stage     { return []Stage{Ready, Active, Parked} }
 func (lost) from() []Stage            { return []Stage{Ready, Active, Parked} }
 func (startedOver) from() []Stage     { return []Stage{Ready, Active, Parked} }
+func (passedOn) from() []Stage        { return []Stage{Ready, Active, Parked} }
 func (cancelRequested) from() []Stage { return []Stage{Blocked, Ready, Active, Parked, Closing} }
 func (closed) from() []Stage          { return []Stage{Blocked, Ready, Active, Parked} }
 func (ended) from() []Stage           { return []Stage{Closing} }
@@ -105,6 +108,13 @@ func transition(r Record, c change, now time.Time) (Record, error) {
 		r.detach("starting over")
 		r.Try, r.Begun, r.Reported, r.LogStart = r.Try+1, false, false, c.logStart
 		r.Supervised, r.Task.Progress = false, nil
+		if r.Leg == Away {
+			r.Station = Line(r.Rules.Pool)
+		} else if r.Leg == Inbound {
+			r.Leg = Outbound
+		}
+	case passedOn:
+		r.passOn()
 	case cancelRequested:
 		if r.Task.CancelRequestedAt.IsZero() {
 			r.Task.CancelRequestedAt = now
@@ -126,8 +136,11 @@ func transition(r Record, c change, now time.Time) (Record, error) {
 
 func (r *Record) open(c opened) {
 	r.Turn = c.turn
-	r.Stage = Blocked
+	r.Stage, r.Station = Blocked, r.Home
 	t := &r.Task
+	if t.Node = r.Home; r.Rules.Pool != "" {
+		r.Leg, t.Node = Outbound, ""
+	}
 	t.Turn, t.Attempt = t.Turn+1, 0
 	t.State, t.StateDetail, t.Summary = task.Queued, c.detail, ""
 	t.Progress, t.ExitCode, t.Error = nil, nil, nil
@@ -146,6 +159,9 @@ func (r *Record) attach(now time.Time) {
 	}
 	r.Live = true
 	r.Epoch++
+	if r.Leg == Outbound || r.Leg == Inbound {
+		return
+	}
 	r.Task.Attempt++
 	if r.Task.StartedAt.IsZero() {
 		r.Task.StartedAt = now
@@ -158,12 +174,30 @@ func (r *Record) detach(detail string) {
 	r.Task.Activity = ""
 }
 
+func (r *Record) passOn() {
+	begun := r.Begun
+	r.detach("passing on")
+	if r.Leg == Away {
+		r.Leg, r.Station = Inbound, r.Home
+	} else {
+		r.Leg, r.Station, r.Begun, r.Supervised = Away, Line(r.Rules.Pool), begun, false
+	}
+}
+
 func (r *Record) end(now time.Time) {
 	ending := r.Ending
 	r.Stage, r.Ending = Done, nil
 	t := &r.Task
 	t.State, t.Error, t.ExitCode, t.FinishedAt = ending.State, ending.Error, ending.ExitCode, now
 	t.Activity, t.Summary = "", text.Clip(firstLines(ending.Output), summaryBytes)
+}
+
+// serve notes whether the task waits at a station that has no node.
+func (r *Record) serve(unserved bool) {
+	if unserved != r.Unserved {
+		r.Unserved = unserved
+		r.show()
+	}
 }
 
 // show derives the public state and its detail from the stage.
@@ -178,13 +212,18 @@ func (r *Record) show() {
 		}
 		return
 	case Ready:
-		t.StateDetail = "waiting for a slot"
+		if t.StateDetail = "waiting for a slot"; r.Leg == Away {
+			t.StateDetail += " in the pool " + r.Rules.Pool
+		}
 	case Active:
 		t.StateDetail = ""
 	case Parked:
 		t.StateDetail = r.Park.Detail
 	case Closing:
 		t.StateDetail = "stopping the tasks below it"
+	}
+	if r.Unserved {
+		t.StateDetail = awaited(r.Station)
 	}
 	switch {
 	case t.InputRequest != nil:

@@ -52,7 +52,9 @@ func (e *Engine) update(ctx context.Context, write func(*txn) error) error {
 			return err
 		}
 		t.flush()
+		t.spreadWord()
 		tx.AfterCommit(func() {
+			e.holdEnvs(t.changed)
 			for _, r := range t.changed {
 				e.dispatch(r)
 			}
@@ -129,6 +131,7 @@ func (t *txn) apply(r *Record, changes ...change) error {
 		}
 		*r = next
 	}
+	r.serve(t.unserved(r))
 	t.save(r)
 	t.slotFreed = t.slotFreed || before.Stage == Active && r.Stage != Active
 	t.wake(r.Task.ID)

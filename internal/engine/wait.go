@@ -141,6 +141,7 @@ func (w *waiter) settled(reader Reader) (bool, error) {
 
 // collect fills in the reply, if the wait is over.
 func (w *waiter) collect(reader Reader) (bool, error) {
+	w.reply.Tasks, w.reply.Mail = w.reply.Tasks[:0], nil
 	if err := w.collectMail(reader); err != nil {
 		return false, err
 	}
@@ -266,7 +267,7 @@ func (w *waiter) collectNotices(reader Reader) (bool, error) {
 
 // timeOut fills in the reply of a wait that ran out. It delivers nothing.
 func (w *waiter) timeOut(reader Reader) error {
-	w.reply.TimedOut = true
+	w.reply.Tasks, w.reply.TimedOut = w.reply.Tasks[:0], true
 	for _, id := range w.ids {
 		r, err := load(reader, id)
 		if err != nil {

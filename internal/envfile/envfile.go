@@ -94,10 +94,20 @@ func (v *Vault) Get(id string) ([]string, error) {
 	return nil, errors.New("the task's stored environment is gone")
 }
 
-// Retain adds a user to an environment that has one already.
+// Has reports whether the vault has an environment with the given id.
+func (v *Vault) Has(id string) bool {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.byID[id] != nil
+}
+
+// Retain adds a user to an environment. One that had none is gone, as Get then says.
 func (v *Vault) Retain(id string) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
+	if v.byID[id] == nil {
+		v.byID[id] = &entry{}
+	}
 	v.byID[id].users++
 }
 

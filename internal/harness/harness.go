@@ -120,7 +120,7 @@ func Find(s *config.Settings, env config.Env, dir, name string) (Harness, error)
 		return h, task.Errorf(task.ErrInvalid, "%s", text.Unknown("harness", name, append([]string{Builtin}, Names(s)...)))
 	}
 	switch _, err := proc.LookPath(h.Command[0], dir, slices.Concat(env, h.Env)); {
-	case err == nil:
+	case err == nil || s.Elsewhere:
 		return h, nil
 	case h.Package != "":
 		return h, task.Errorf(task.ErrInvalid, "%s needs %s, which is not on PATH; install it with: %s", h.Title, h.Command[0], strings.Join(h.Install(), " "))
@@ -136,8 +136,10 @@ func (h Harness) Install() []string { return []string{"npm", "install", "--globa
 
 // Installed returns the known harnesses that can be started, with the host's own first.
 func Installed(s *config.Settings, env config.Env, dir, host string) (found []Harness) {
+	here := *s
+	here.Elsewhere = false
 	for _, candidate := range known {
-		switch h, err := Find(s, env, dir, candidate.Name); {
+		switch h, err := Find(&here, env, dir, candidate.Name); {
 		case err == nil && h.Name == host:
 			found = slices.Insert(found, 0, h)
 		case err == nil:

@@ -26,7 +26,7 @@ func (j *job) needs(ctx context.Context, ids []string, seen map[string]bool) (al
 		if err != nil {
 			return nil, err
 		}
-		if all = append(all, earlier...); needed.Settings.Repo.Common == j.repo.Common {
+		if all = append(all, earlier...); needed.Settings.Repo.Common == j.Settings.Repo.Common {
 			all = append(all, needed)
 		}
 	}

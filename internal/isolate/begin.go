@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/errand/errand/internal/engine"
 	"github.com/errand/errand/internal/text"
 	"github.com/errand/errand/internal/workspace"
 	"github.com/errand/errand/task"
@@ -14,6 +15,12 @@ import (
 // begin prepares the worktree for a turn or a try.
 func (r *runner) begin(ctx context.Context) error {
 	a := r.attempt
+	if a.Leg() == engine.Outbound {
+		if err := r.departures.Acquire(ctx, 1); err != nil {
+			return context.Cause(ctx)
+		}
+		defer r.departures.Release(1)
+	}
 	if err := r.adoptSettings(ctx); err != nil {
 		return err
 	}
@@ -27,6 +34,7 @@ func (r *runner) begin(ctx context.Context) error {
 		carried = r.pending()
 	}
 	first := r.Latest.Turn == 0
+	r.Trip = trip{}
 	r.Phase, r.Carried, r.Latest = pinned, carried, run{Turn: a.Task().Turn, Try: a.Try()}
 	if r.tree() != nil {
 		// From here on the worktree may hold anything.
@@ -56,6 +64,7 @@ func (r *runner) adoptSettings(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	r.Origin = r.travel.Node
 	if own := r.attempt.Plan.Isolation; own != nil {
 		r.Settings, r.Needs = *own, slices.Clone(own.BuildsOn)
 	} else if len(found.passed) > 0 {
@@ -75,14 +84,16 @@ func (r *runner) adoptSettings(ctx context.Context) error {
 		}
 	}
 	if found.host != nil {
-		r.Settings.Repo = found.host.Settings.Repo // the task may be in one of its submodules
+		r.Settings.Repo, r.Origin = found.host.Settings.Repo, found.host.Origin // the task may be in one of its submodules
 	}
-	r.repo, err = workspace.Open(r.Settings.Repo, r.env, r.home)
-	return err
+	return r.openRepo(ctx)
 }
 
 // ready shows the work in the worktree, runs setup, and hands over to the worker.
 func (r *runner) ready(ctx context.Context) error {
+	if leg := r.attempt.Leg(); leg == engine.Outbound || leg == engine.Inbound {
+		return r.send(ctx)
+	}
 	slot := r.Slot
 	tree, err := r.show(ctx, r.task.ID, r.Work)
 	if err == nil {

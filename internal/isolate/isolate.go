@@ -35,6 +35,9 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/errand/errand/internal/config"
 	"github.com/errand/errand/internal/engine"
@@ -51,6 +54,14 @@ type Service struct {
 	engine *engine.Engine
 	pool   *workspace.Pool
 
+	// travel is zero on one machine.
+	travel     Travel
+	departures *semaphore.Weighted
+	// visitors has the runner of each pool's task whose worker is at work here.
+	visitors sync.Map
+	// shipping is by project, and guards its history and its stand-in.
+	shipping locks
+
 	// Locks are taken from a task upwards, and for each task in this order.
 	//
 	// trees is by task. Whoever moves or releases its worktree holds it alone, and
@@ -65,7 +76,7 @@ type Service struct {
 
 // New returns the service of the daemon that keeps its data in home.
 func New(home string, env config.Env, log *slog.Logger) *Service {
-	return &Service{home: home, env: env, log: log}
+	return &Service{home: home, env: env, log: log, departures: semaphore.NewWeighted(maxDepartures)}
 }
 
 func (s *Service) journal() string { return filepath.Join(s.home, "landings") }
@@ -91,6 +102,7 @@ func (s *Service) Start(ctx context.Context, e *engine.Engine) (err error) {
 			s.report(s.pool.Release(owner))
 		}
 	}
+	s.evictVisitors(ctx)
 	landings, err := workspace.Interrupted(s.journal())
 	for _, landing := range landings {
 		// One that cannot be settled stays for the next start, and stops nothing else.
@@ -123,7 +135,7 @@ func (s *Service) settle(ctx context.Context, landing *workspace.Landing) error 
 			return err
 		}
 		// No attempt will go on with a task that has ended, and give up its worktree.
-		if j.repo, err = workspace.Open(j.Settings.Repo, j.env, s.home); err == nil && j.task.State.Ended() {
+		if err := j.openRepo(ctx); err == nil && j.task.State.Ended() {
 			s.report(errors.Join(j.keepLateEdits(ctx), j.leave(ctx, false)))
 		}
 	}

@@ -56,6 +56,9 @@ func (j *job) landInTarget(ctx context.Context, req request) error {
 	} else if errors.Is(err, workspace.ErrMoved) {
 		return held("%v", err)
 	}
+	if err == nil && found.host != nil {
+		j.report(j.checkpointHost(ctx, found.host))
+	}
 	if host := found.host; err == nil && host != nil && host.Phase == resting {
 		host.repo = j.repo
 		j.report(host.refreshLocked(context.WithoutCancel(ctx)))

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"github.com/errand/errand/internal/engine"
 	"github.com/errand/errand/internal/text"
@@ -61,6 +62,7 @@ func runAsGuest(ctx context.Context, a *engine.Attempt, inner engine.Worker, hos
 	}
 	outcome, err := inner.Run(ctx, a)
 	outcome.Output = outward(a, outcome.Output)
+	host.report(host.checkpointHost(ctx, host))
 	if host.Phase == resting {
 		host.report(host.refresh(context.WithoutCancel(ctx), host.task.ID, a.Env))
 	}
@@ -95,23 +97,35 @@ type runner struct {
 	*job
 	inner  engine.Worker
 	unlock func()
+	// saving is held for a checkpoint.
+	saving sync.Mutex
 }
 
 func (r *runner) run(ctx context.Context) (engine.Outcome, error) {
 	a := r.attempt
+	if a.Leg() == engine.Away {
+		return r.visit(ctx)
+	}
 	var err error
-	if r.Latest.Turn != a.Task().Turn || r.Latest.Try != a.Try() || r.Phase != working && !r.Latest.Worked {
+	current := r.Latest.Turn == a.Task().Turn && r.Latest.Try == a.Try()
+	if !current || r.Phase != working && !r.Latest.Worked {
 		if ctx.Err() != nil {
 			return engine.Outcome{}, context.Cause(ctx)
 		}
+		if current && r.Trip.Gone {
+			return engine.Outcome{PassOn: true}, nil
+		}
 		err = r.begin(ctx)
-	} else {
-		r.repo, err = workspace.Open(r.Settings.Repo, r.env, r.home)
+	} else if err = r.openRepo(ctx); err == nil && r.Trip.Gone {
+		err = r.welcome(context.WithoutCancel(ctx))
 	}
 	if r.repo == nil || r.Latest.Turn != a.Task().Turn {
 		return engine.Outcome{}, err
 	}
 	for err == nil && !r.Latest.Settled {
+		if r.Trip.Gone {
+			return engine.Outcome{PassOn: true}, nil
+		}
 		if r.Latest.Worked {
 			err = r.judge(ctx)
 		} else {
@@ -139,7 +153,11 @@ func (r *runner) work(ctx context.Context) error {
 	if tree == nil {
 		return workspace.ErrGone
 	}
-	if err := enter(a, r.place(tree, r.task.Cwd)); err != nil {
+	place := r.place(tree, r.task.Cwd)
+	if r.visiting {
+		place.Checkpoint = r.checkpoint
+	}
+	if err := enter(a, place); err != nil {
 		return err
 	}
 	r.unlock()

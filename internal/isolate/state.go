@@ -28,6 +28,9 @@ type state struct {
 	// Serial counts the saves.
 	Serial   int            `json:"serial"`
 	Settings plan.Isolation `json:"settings"`
+	// Origin is the node that has the repository, in a cluster.
+	Origin string `json:"origin,omitempty"`
+	Trip   trip   `json:"trip,omitzero"`
 	// Needs lists the tasks whose unlanded work is part of the base.
 	Needs []string `json:"needs,omitempty"`
 	Phase phase    `json:"phase,omitempty"`
@@ -93,6 +96,8 @@ type job struct {
 	repo    *workspace.Repo
 	// attempt runs commands. It is nil for a job that needs none.
 	attempt *engine.Attempt
+	// visiting is true on the node that does the work of a pool's task.
+	visiting bool
 	// showing is the tree that the worktree is known to hold, if any, and gated is true once verify has run there.
 	showing string
 	gated   bool
@@ -122,20 +127,25 @@ func (j *job) reload(ctx context.Context, id string) (err error) {
 func (s *Service) open(ctx context.Context, id string, env config.Env) (*job, error) {
 	j, err := s.load(ctx, id, env)
 	if err == nil {
-		j.repo, err = workspace.Open(j.Settings.Repo, j.env, s.home)
+		err = j.openRepo(ctx)
 	}
 	return j, err
 }
 
 func (j *job) save(ctx context.Context) error {
+	replaced, err := j.packBack(ctx)
+	if err != nil {
+		return err
+	}
 	j.Serial++
 	j.changes.Path = ""
 	if tree := j.tree(); tree != nil && j.Phase != pinned {
 		j.changes.Path = tree.Dir
 	}
-	err := j.engine.SaveIsolated(ctx, j.task.ID, engine.Isolated{State: j.state, Changes: &j.changes, Tell: j.tell, Warnings: j.warnings})
+	err = j.engine.SaveIsolated(ctx, j.task.ID, engine.Isolated{State: j.state, Changes: &j.changes, Tell: j.tell, Warnings: j.warnings})
 	if err == nil {
 		j.tell, j.warnings = "", nil
+		j.dropParcels(ctx, replaced)
 	}
 	return err
 }

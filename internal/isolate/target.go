@@ -9,6 +9,7 @@ import (
 	"github.com/errand/errand/internal/engine"
 	"github.com/errand/errand/internal/plan"
 	"github.com/errand/errand/internal/workspace"
+	"github.com/errand/errand/task"
 )
 
 // target is where a task works, or takes its base and lands.
@@ -38,6 +39,10 @@ func (s *Service) findTarget(ctx context.Context, a *engine.Attempt) (target, er
 			if above.inUse() {
 				found.host, found.release = above, release
 				break
+			}
+			if above.foreign() {
+				release()
+				return found, task.Errorf(task.ErrConflict, "it worked in the worktree of %s, which has left this node; message that task instead", above.task.Name)
 			}
 			found.passed = append(found.passed, above)
 		}
@@ -76,8 +81,13 @@ const firstPort, portsPerSlot, portSlots = 10000, 20, 1000
 // place is the counterpart in tree of a folder of the checkout.
 func (j *job) place(tree *workspace.Tree, dir string) engine.Place {
 	mirror := plan.Mirror{Checkout: j.Settings.Repo.Top, Worktree: tree.Dir}
+	var visiting *plan.Isolation
+	if j.foreign() {
+		visiting = new(j.Settings)
+	}
 	return engine.Place{
-		Dir: mirror.Inward(dir), Mirror: mirror, Unset: slices.Clone(workspace.RepositoryVariables),
+		Visiting: visiting,
+		Dir:      mirror.Inward(dir), Mirror: mirror, Unset: slices.Clone(workspace.RepositoryVariables),
 		Env: []string{
 			"ERRAND_SLOT=" + strconv.Itoa(tree.Slot),
 			"ERRAND_PORT_BASE=" + strconv.Itoa(firstPort+tree.Slot%portSlots*portsPerSlot),

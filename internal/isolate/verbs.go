@@ -106,7 +106,7 @@ func (s *Service) Remains(ctx context.Context, id string) (engine.Remains, error
 	return engine.Remains{Unlanded: j.unlanded(), Remove: func(ctx context.Context) error {
 		err := errors.Join(s.pool.Release(id), os.RemoveAll(s.histories(id)))
 		// A repository that is gone has taken its pins along.
-		if repo, openErr := workspace.Open(j.Settings.Repo, j.env, s.home); openErr == nil {
+		if repo, openErr := workspace.Open(j.Settings.Repo, j.env, s.home); openErr == nil && !j.foreign() {
 			err = errors.Join(err, repo.Unpin(ctx, id))
 		}
 		return err

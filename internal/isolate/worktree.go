@@ -82,8 +82,7 @@ func (j *job) collect(ctx context.Context) error {
 	j.showing, j.Nested, j.Doubt = got.Result.Tree, got.Nested, cmp.Or(got.Doubt, j.Doubt)
 	if aside := slices.DeleteFunc(got.Aside, func(id string) bool { return slices.Contains(j.Aside, id) }); len(aside) > 0 {
 		j.Aside = append(j.Aside, aside...)
-		bundle, err := j.repo.Bundle(ctx, got.Base, j.Aside)
-		if err := cmp.Or(err, j.repo.Pin(ctx, j.task.ID, "aside", bundle)); err != nil {
+		if err := j.pinAside(ctx, got.Base); err != nil {
 			return err
 		}
 		j.changes.Aside = workspace.Ref(j.task.ID, "aside")
@@ -97,6 +96,11 @@ func (j *job) collect(ctx context.Context) error {
 		return nil
 	}
 	return j.describe(ctx, got.Files)
+}
+
+func (j *job) pinAside(ctx context.Context, base workspace.Commit) error {
+	bundle, err := j.repo.Bundle(ctx, base, j.Aside)
+	return cmp.Or(err, j.repo.Pin(ctx, j.task.ID, "aside", bundle))
 }
 
 // describe makes the task's changes those of its pending work, whose files may be known.
@@ -185,7 +189,7 @@ func (j *job) setUp(ctx context.Context, tree *workspace.Tree) error {
 		return nil
 	}
 	return tree.Setup(ctx, j.repo, command, j.Settings.Clean, func() error {
-		failure, err := j.check(ctx, tree, "setup", command, j.repo.Top)
+		failure, err := j.check(ctx, tree, "setup", command, j.Settings.Repo.Top)
 		if failure != "" {
 			return task.Errorf(task.ErrSetupFailed, "%s", failure)
 		}
@@ -199,7 +203,7 @@ func (j *job) tearDown(ctx context.Context, tree *workspace.Tree) {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), teardownPatience)
 	defer cancel()
-	failure, err := j.check(ctx, tree, "teardown", j.Settings.Teardown, j.repo.Top)
+	failure, err := j.check(ctx, tree, "teardown", j.Settings.Teardown, j.Settings.Repo.Top)
 	if err != nil {
 		failure = "teardown: " + err.Error()
 	}

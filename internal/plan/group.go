@@ -189,6 +189,7 @@ func (d *draft) handDown(step task.Spec) task.Spec {
 		step.Cwd = filepath.Join(group.Cwd, step.Cwd)
 	}
 	step.Access, step.Phase, step.Retries = cmp.Or(step.Access, d.asked), cmp.Or(step.Phase, group.Phase), cmp.Or(step.Retries, group.Retries)
+	step.Pool = cmp.Or(step.Pool, group.Pool)
 	step.Unattended = step.Unattended || group.Unattended
 	return step
 }

@@ -44,7 +44,7 @@ func (d *draft) isolate() error {
 	if err := d.checkIsolation(implied); err != nil {
 		return err
 	}
-	d.Rules.Writes = spec.Access.Exceeds(task.AccessRead) && d.Kind.EditsFiles() && inRepository(spec.Cwd)
+	d.Rules.Writes = spec.Access.Exceeds(task.AccessRead) && d.Kind.EditsFiles() && (d.visited() != nil || inRepository(spec.Cwd))
 	if spec.Isolated == nil && !implied && !d.isolatedByDefault() || spec.Isolated != nil && !*spec.Isolated {
 		return nil
 	}
@@ -60,7 +60,7 @@ func (d *draft) isolate() error {
 	at, known := d.at.repos[spec.Cwd]
 	if !known {
 		var err error
-		if at, err = workspace.Locate(ctx, spec.Cwd, d.caller.Env); err != nil {
+		if at, err = d.locateRepository(ctx); err != nil {
 			return invalid("the task cannot be isolated: %v", err)
 		}
 		d.at.repos[spec.Cwd] = at
@@ -75,6 +75,9 @@ func (d *draft) isolate() error {
 	}
 	if spec.Base != "" {
 		isolation.Land = cmp.Or(spec.Land, task.LandBranch)
+	}
+	if err := d.fitToPool(isolation); err != nil {
+		return err
 	}
 	spec.Isolated, d.Isolation, d.Rules.Isolated = new(true), isolation, true
 	return d.findBase(ctx)

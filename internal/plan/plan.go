@@ -48,7 +48,9 @@ type Parent struct {
 	// Dir is where it works, as a path of the checkout if it works in a worktree.
 	Dir    string
 	Mirror Mirror
-	Env    config.Env
+	// Visiting is set if its worktree stands in for a checkout on another node.
+	Visiting *Isolation
+	Env      config.Env
 }
 
 // Plan is a resolved spec. It is stored once, and holds no secret.
@@ -108,6 +110,8 @@ type Rules struct {
 	BudgetUSD        float64 `json:"budget_usd,omitempty"`
 	BudgetTokens     int64   `json:"budget_tokens,omitempty"`
 	Isolated         bool    `json:"isolated,omitempty"`
+	// Pool is where in a cluster the work is done. Empty is the node that took it.
+	Pool string `json:"pool,omitempty"`
 	// Writes is true if the task itself may change files of a git repository.
 	Writes bool `json:"writes,omitempty"`
 	// WaitsFor is what a step shows until its group releases it.

@@ -21,6 +21,8 @@ type Planner struct {
 	// env is the daemon's, which finds the settings that hold for every caller.
 	env   config.Env
 	slots atomic.Int64
+	// cluster is as StartedWith gave it, or nil.
+	cluster *config.Cluster
 }
 
 // NewPlanner returns the planner of a daemon with that home and environment.
@@ -63,7 +65,7 @@ func (p *Planner) plan(caller Caller, spec task.Spec, at *position) (Plan, error
 		return Plan{}, err
 	}
 	d := &draft{Plan: Plan{ID: at.self, Spec: spec, Kind: kind}, planner: p, caller: caller, at: at}
-	for _, stage := range []func() error{d.locate, d.setRules, d.shareBudget, d.grantAccess, d.assign, d.setSchedule, d.isolate, d.leaveTrail, d.wire, d.noteUntrusted, d.noteSandbox} {
+	for _, stage := range []func() error{d.locate, d.setRules, d.choosePool, d.shareBudget, d.grantAccess, d.assign, d.setSchedule, d.isolate, d.leaveTrail, d.wire, d.noteUntrusted, d.noteSandbox} {
 		if err := stage(); err != nil {
 			return Plan{}, err
 		}

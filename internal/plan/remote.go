@@ -29,6 +29,8 @@ func (d *draft) assignRemote(remote *catalog.Remote) error {
 	switch {
 	case d.Rules.BudgetUSD > 0 || d.Rules.BudgetTokens > 0:
 		return invalid("a budget cannot be measured: the remote agent %q does not report its use; set a time-out in its place", remote.Name)
+	case spec.Pool != "" && d.at.outer == nil:
+		return invalid("%q is a remote agent, which runs on its own server and takes no pool", remote.Name)
 	case (local || isolated) && d.at.outer == nil:
 		return invalid("%q is a remote agent, which has its own model and files; give it only a prompt, with no model, category, harness, skills, mcp, fork or worktree", remote.Name)
 	case local:
@@ -38,6 +40,7 @@ func (d *draft) assignRemote(remote *catalog.Remote) error {
 	spec.Category, spec.Model, spec.Harness, spec.Skills, spec.Context, spec.Fork = "", "", "", nil, "", ""
 	spec.Isolated, spec.Land, spec.Verify, spec.Base = new(false), "", "", ""
 	spec.Agent, spec.Access, spec.MCP = remote.Name, task.AccessRead, nil
+	spec.Pool, d.Rules.Pool = "", ""
 	d.Kind, d.Remote = task.KindRemote, remote
 	return nil
 }

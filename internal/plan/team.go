@@ -160,6 +160,8 @@ func (d *teamDraft) checkMember(spec task.Spec, leads bool) error {
 		return invalid("the name is the team's own; choose another")
 	case spec.Command != "" || spec.Tasks != nil || spec.Chain != nil || spec.BestOf != 0:
 		return invalid("a member is one agent; it can delegate a command or a group itself")
+	case spec.Pool != "":
+		return invalid("a member works on the node that has its team, and takes no pool; it can delegate to one")
 	case spec.ID != "" || spec.Needs != nil || spec.Key != "" || spec.Wake != "" || spec.Background != nil || spec.ResultSchema != nil:
 		return invalid("id, needs, key, wake, background and result_schema do not apply to a member; it has the board and mail instead")
 	}

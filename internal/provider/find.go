@@ -98,8 +98,22 @@ func connect(s *config.Settings, env config.Env, provider string) (Model, error)
 		return m, task.Errorf(task.ErrInvalid, "[providers.%s] needs a base_url", provider)
 	case m.BaseURL == "":
 		return m, task.Errorf(task.ErrInvalid, "%s", text.Unknown("provider", provider, names(s)))
+	case s.Elsewhere:
+		return m, nil
 	}
 	return m, m.checkKey(env)
+}
+
+// Through returns m with the address and key that other settings give its provider. Its
+// caps and prices stay, since they hold for all who call it.
+func (m Model) Through(s *config.Settings, env config.Env) (Model, error) {
+	if m.Harness != "" {
+		return m, nil
+	}
+	own, err := connect(s, env, m.Provider)
+	m.API, m.BaseURL, m.BaseURLEnv = own.API, own.BaseURL, own.BaseURLEnv
+	m.KeyEnv, m.KeyFile, m.KeyCommand, m.KeyDir = own.KeyEnv, own.KeyFile, own.KeyCommand, own.KeyDir
+	return m, err
 }
 
 // describe fills in the model's own part: the built-in figures, then the user's.

@@ -9,7 +9,7 @@ func (t *tx) Outbox() ([]engine.Outgoing, error) {
 
 func (t *tx) PutOutgoing(o engine.Outgoing) {
 	t.write(`INSERT INTO outbox (id, hook, due, outgoing) VALUES (?, ?, ?, ?)
-		ON CONFLICT (id) DO UPDATE SET due = excluded.due, outgoing = excluded.outgoing`, o.ID, o.Hook, o.Due.UnixMicro(), t.document(o))
+		ON CONFLICT (id) DO UPDATE SET due = excluded.due, outgoing = excluded.outgoing`, o.ID, o.Node+"/"+o.Hook, o.Due.UnixMicro(), t.document(o))
 }
 
 func (t *tx) DeleteOutgoing(id string) { t.write(`DELETE FROM outbox WHERE id = ?`, id) }

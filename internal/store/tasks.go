@@ -17,6 +17,7 @@ func selectTasks(f engine.Filter) (string, *where) {
 	w.equal("session", f.Session)
 	w.sessions(f.Sessions)
 	w.equal("name", f.Name)
+	w.equal("station", f.Station)
 	w.equal("recipient", f.Recipient)
 	w.equal("kind", string(f.Kind))
 	asking := f.State == task.AwaitingInput

@@ -12,12 +12,31 @@ import (
 	"github.com/errand/errand/internal/text"
 )
 
+// Keeper holds logs. Dir is the one of a single machine.
+type Keeper interface {
+	// Size returns the length of a log. One that was never written is empty.
+	Size(id string) int64
+	// CopyTo writes what a log holds past offset to w.
+	CopyTo(w io.Writer, id string, offset int64) (int64, error)
+	// Empty drops what a log holds. An open writer goes on from the start.
+	Empty(id string) error
+	Remove(id string) error
+	// Append returns a writer, safe for concurrent use, that calls wrote when the log has grown.
+	Append(id string, wrote func()) io.WriteCloser
+}
+
+// Logs is the tasks' logs, and the files that are kept beside them.
+type Logs struct {
+	Keeper
+	Files Dir
+}
+
 // Dir is the folder of logs.
 type Dir string
 
 func (d Dir) path(id string) string { return filepath.Join(string(d), id+".log") }
 
-// Size returns the length of a log. One that was never written is empty.
+// Size implements Keeper.
 func (d Dir) Size(id string) int64 {
 	info, err := os.Stat(d.path(id))
 	if err != nil {
@@ -26,7 +45,7 @@ func (d Dir) Size(id string) int64 {
 	return info.Size()
 }
 
-// CopyTo writes what a log holds past offset to w.
+// CopyTo implements Keeper.
 func (d Dir) CopyTo(w io.Writer, id string, offset int64) (int64, error) {
 	file, err := os.Open(d.path(id))
 	if errors.Is(err, os.ErrNotExist) {
@@ -40,10 +59,10 @@ func (d Dir) CopyTo(w io.Writer, id string, offset int64) (int64, error) {
 }
 
 // Tail returns at most the last limit bytes of what a log holds past offset.
-func (d Dir) Tail(id string, offset int64, limit int) (string, error) {
+func (l Logs) Tail(id string, offset int64, limit int) (string, error) {
 	var tail tailBuffer
 	tail.limit = limit + 1 // The extra byte lets text.Tail see that the start was cut.
-	_, err := d.CopyTo(&tail, id, max(offset, d.Size(id)-int64(tail.limit)))
+	_, err := l.CopyTo(&tail, id, max(offset, l.Size(id)-int64(tail.limit)))
 	return text.Tail(string(tail.data), limit), err
 }
 
@@ -59,11 +78,12 @@ func (b *tailBuffer) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// Empty drops what a log holds. An open Writer goes on from the start.
+// Empty implements Keeper.
 func (d Dir) Empty(id string) error { return os.Truncate(d.path(id), 0) }
 
 // Create creates or empties a file that is kept beside a log.
-func (d Dir) Create(id, name string) (*os.File, error) {
+func (l Logs) Create(id, name string) (*os.File, error) {
+	d := l.Files
 	if err := os.MkdirAll(d.beside(id), 0o700); err != nil {
 		return nil, err
 	}
@@ -73,9 +93,12 @@ func (d Dir) Create(id, name string) (*os.File, error) {
 func (d Dir) beside(id string) string { return filepath.Join(string(d), id+".files") }
 
 // Remove deletes a log and the files beside it, if there are any.
-func (d Dir) Remove(id string) error {
-	return errors.Join(os.RemoveAll(d.path(id)), os.RemoveAll(d.beside(id)))
+func (l Logs) Remove(id string) error {
+	return errors.Join(l.Keeper.Remove(id), os.RemoveAll(l.Files.beside(id)))
 }
+
+// Remove implements Keeper.
+func (d Dir) Remove(id string) error { return os.RemoveAll(d.path(id)) }
 
 // Writer appends to one log, which it opens at the first write. It is safe for
 // concurrent use.
@@ -89,7 +112,9 @@ type Writer struct {
 }
 
 // Append returns a writer that calls wrote after each write.
-func (d Dir) Append(id string, wrote func()) *Writer { return &Writer{path: d.path(id), wrote: wrote} }
+func (d Dir) Append(id string, wrote func()) io.WriteCloser {
+	return &Writer{path: d.path(id), wrote: wrote}
+}
 
 func (w *Writer) Write(p []byte) (n int, err error) {
 	w.mu.Lock()

@@ -2,7 +2,11 @@
 // carries no data and never blocks its sender: the reader reads on from the store.
 package wakeup
 
-import "sync"
+import (
+	"maps"
+	"slices"
+	"sync"
+)
 
 // Hub routes wake-ups by topic. The zero value is ready for use.
 type Hub struct {
@@ -49,4 +53,12 @@ func (h *Hub) Wake(topics ...string) {
 			}
 		}
 	}
+}
+
+// WakeAll wakes everyone, for when wake-ups may have been lost.
+func (h *Hub) WakeAll() {
+	h.mu.Lock()
+	topics := slices.Collect(maps.Keys(h.watchers))
+	h.mu.Unlock()
+	h.Wake(topics...)
 }

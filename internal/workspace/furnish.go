@@ -89,17 +89,17 @@ func (t *Tree) copyIgnored(ctx context.Context, r *Repo, patterns []string) erro
 	if len(patterns) == 0 {
 		return nil
 	}
-	ignored, err := ignoredPaths(ctx, r.git.in(r.Top, t.index()))
+	source, ignored, err := t.copyable(ctx, r)
 	if err != nil {
 		return err
 	}
 	within := newPathSet(ignored)
-	names := slices.DeleteFunc(glob(r.Top, patterns), func(name string) bool { return !within.covers(name) })
+	names := slices.DeleteFunc(glob(source, patterns), func(name string) bool { return !within.covers(name) })
 	names = append(names, slices.DeleteFunc(ignored, func(name string) bool { return !matchesAny(patterns, name) })...)
 	slices.Sort(names)
 	t.state.Copied = slices.Compact(names)
 	for _, name := range t.state.Copied {
-		from, to := filepath.Join(r.Top, name), filepath.Join(t.Dir, name)
+		from, to := filepath.Join(source, name), filepath.Join(t.Dir, name)
 		if nonFolderAbove(t.Dir, name) != "" {
 			continue
 		}

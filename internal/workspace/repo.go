@@ -82,6 +82,8 @@ type Repo struct {
 	user, git git
 	// home is Errand's, and is part of no snapshot even if it lies in the checkout.
 	home, scratch string
+	// supply is set for a stand-in, to the folder that has its files to copy.
+	supply string
 
 	config []setting
 	// compared holds the differences between pairs of trees, which a landing asks for repeatedly.

@@ -170,6 +170,7 @@ func stations(f *fixture) {
 	at := func(station string) func(*engine.Record) { return func(r *engine.Record) { r.Station = station } }
 	f.insert(record("task_1", nil, at("a")), record("task_2", nil, at("b"), ready(7, 0)), record("task_3", nil, at("a"), ready(2, 0)))
 	f.same("the queue of a", ask(f, engine.Reader.Queue, "a"), engine.Queue{Active: 1, AnyReady: true})
+	f.selects(engine.Filter{Station: "a", Unfinished: true}, "task_3", "task_1")
 	f.same("the queue of c", ask(f, engine.Reader.Queue, "c"), engine.Queue{})
 	f.same("the next at b", read(f, func(reader engine.Reader) (*engine.Record, error) { return reader.NextReady("b", 0, 1) }).Task.ID, "task_2")
 	f.same("the next rank at a", read(f, func(reader engine.Reader) (int64, error) { return reader.NextRank("a", "s") }), 3)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -41,6 +42,9 @@ func (a *agent) exchange(ctx context.Context, chosen provider.Model) error {
 	end, err := t.await(prompt)
 	t.finish()
 	s.listener.Store(nil)
+	if err := a.Checkpoint(ctx); err != nil {
+		_, _ = fmt.Fprintf(a.Log, "! no checkpoint: %v\n", err) // The next one makes it good.
+	}
 	if !errors.Is(err, errIdle) {
 		t.fail(nil) // This withdraws a request for approval.
 	}

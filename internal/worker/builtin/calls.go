@@ -65,6 +65,11 @@ func (a *agent) runNext(ctx context.Context, reply transcript.Entry, open []mode
 		})
 	}
 	_ = running.Wait() // Each failure is a result for the model.
+	if !tool.sideBySide {
+		if err := a.Checkpoint(ctx); err != nil {
+			a.logf("! no checkpoint: %v", err) // The next one makes it good.
+		}
+	}
 	for i, outcome := range outcomes {
 		if outcome.failed && ctx.Err() != nil {
 			return context.Cause(ctx) // The call stays open, for whoever goes on.

@@ -1,0 +1,168 @@
+package daemon
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+	"time"
+
+	"github.com/errand/errand/internal/api"
+	"github.com/errand/errand/internal/cluster"
+	"github.com/errand/errand/internal/config"
+	"github.com/errand/errand/internal/engine"
+	"github.com/errand/errand/internal/launch"
+	"github.com/errand/errand/internal/socket"
+	"github.com/errand/errand/internal/store"
+	"github.com/errand/errand/task"
+)
+
+const rejoinPause = 500 * time.Millisecond
+
+func (d *daemon) sqlitePath() string { return filepath.Join(d.home.Data, "errand.db") }
+
+// readCluster decides, once, where the daemon stores its tasks. Broken settings stop
+// only a daemon that may be meant for a cluster: it must never fall back to SQLite.
+func (d *daemon) readCluster() error {
+	if d.private() {
+		return nil
+	}
+	settings, err := config.NewLoader(d.home).LoadUser(d.env)
+	if err != nil {
+		text, _ := os.ReadFile(filepath.Join(d.home.Config, "config.toml")) // The fault may be in another file.
+		if cluster.HasJoined(d.home.Data) || bytes.Contains(text, []byte("[cluster")) || bytes.Contains(text, []byte("database_url")) {
+			return err
+		}
+		settings = config.Defaults()
+	}
+	d.cluster = &settings.Cluster
+	if d.cluster.DatabaseURL == "" && fmt.Sprint(*d.cluster) != fmt.Sprint(config.Defaults().Cluster) {
+		return task.Errorf(task.ErrInvalid, "[cluster] in config.toml needs a database_url")
+	}
+	return nil
+}
+
+func (d *daemon) clustered() bool { return d.cluster != nil && d.cluster.DatabaseURL != "" }
+
+func (d *daemon) nodeOptions() cluster.Options {
+	return cluster.Options{Cluster: *d.cluster, Dir: d.home.Data, Version: launch.Version(), Log: d.log}
+}
+
+// openStore opens the home's file, or joins the cluster.
+func (d *daemon) openStore(ctx context.Context, stop func()) (engine.Store, error) {
+	if !d.clustered() {
+		stored, err := store.Open(ctx, d.sqlitePath())
+		if err != nil {
+			return nil, err
+		}
+		d.undo = append(d.undo, stored.Close)
+		return stored, nil
+	}
+	node, err := cluster.Join(ctx, d.nodeOptions())
+	if d.rejoining && task.IsKind(err, task.ErrUnavailable) {
+		node, err = d.standBy(ctx, stop, err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	d.node, d.undo = node, append(d.undo, node.Close)
+	go func() {
+		select {
+		case <-node.Lost():
+			stop()
+		case <-ctx.Done():
+		}
+	}()
+	return node.Store(), nil
+}
+
+// standBy tries to join until the database is back, and meanwhile tells each caller why it cannot.
+func (d *daemon) standBy(ctx context.Context, stop func(), cause error) (*cluster.Node, error) {
+	listener, err := socket.Listen(d.home.Socket())
+	if err != nil {
+		return nil, err
+	}
+	defer os.Remove(d.home.Socket())
+	defer listener.Close()
+	var why atomic.Pointer[error]
+	why.Store(&cause)
+	routes := &api.Server{Home: d.home, Version: launch.Version(), Stop: func() {
+		d.stopAsked.Store(true)
+		stop()
+	}}
+	d.standby = &http.Server{Handler: routes.StandbyHandler(func() error { return *why.Load() }), MaxHeaderBytes: maxHeaderBytes}
+	d.standby.SetKeepAlivesEnabled(false)
+	go func(server *http.Server) { _ = server.Serve(listener) }(d.standby) // It ends with the listener.
+	for {
+		select {
+		case <-time.After(rejoinPause):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+		node, err := cluster.Join(ctx, d.nodeOptions())
+		if !task.IsKind(err, task.ErrUnavailable) {
+			return node, err
+		}
+		why.Store(&err)
+	}
+}
+
+// lostLease reports whether the daemon's node has lost its lease.
+func (d *daemon) lostLease() bool {
+	if d.node == nil {
+		return false
+	}
+	select {
+	case <-d.node.Lost():
+		d.log.Error("stop the workers, and join again", "error", d.node.Why())
+		return true
+	default:
+		return false
+	}
+}
+
+// serveCluster lets a started engine hear of other nodes, and take its pools' tasks.
+func (d *daemon) serveCluster(running *engine.Engine) error {
+	if d.node == nil {
+		return nil
+	}
+	stop, err := d.node.Serve(running)
+	if err == nil {
+		d.undo = append(d.undo, func() error {
+			stop()
+			return nil
+		})
+	}
+	return err
+}
+
+// Migrate copies a home's SQLite store, logs and artifacts into its cluster's database.
+func Migrate(ctx context.Context, env config.Env) (copied task.Migration, err error) {
+	d := &daemon{env: env}
+	if d.home, err = config.FindHome(env); err != nil {
+		return copied, err
+	}
+	if err := d.readCluster(); err != nil {
+		return copied, err
+	}
+	if !d.clustered() {
+		return copied, task.Errorf(task.ErrInvalid, "there is no database to copy into; set database_url under [cluster] in config.toml")
+	}
+	if _, err := os.Stat(d.sqlitePath()); err != nil {
+		return copied, task.Errorf(task.ErrNotFound, "there is nothing to copy: %v", err)
+	}
+	defer func() { err = errors.Join(err, d.release()) }()
+	if err := d.lock(ctx); err != nil {
+		return copied, fmt.Errorf("%w; run `errand daemon stop` first", err)
+	}
+	source, err := store.Open(ctx, d.sqlitePath())
+	if err != nil {
+		return copied, err
+	}
+	d.undo = append(d.undo, source.Close)
+	return cluster.Migrate(ctx, d.nodeOptions(), source)
+}

@@ -1,0 +1,188 @@
+package engine
+
+import (
+	"context"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/errand/errand/internal/tasklog"
+	"github.com/errand/errand/task"
+)
+
+// Cluster joins an engine to the others that share its store. Package cluster has it.
+//
+// A task belongs to the node that took it, its home. Any node may change any record,
+// but a node starts and stops only its own workers, when it has word of the change.
+type Cluster interface {
+	Dispatcher
+	Blobs
+	// Node is this node's name.
+	Node() string
+	// Announce has the other engines Hear of a transaction, once it has committed.
+	Announce(Tx, Word)
+	// Presence reports whether a station has a node now, and whether it ever will again.
+	Presence(station string) (served, known bool)
+	// Claim reports whether no other node is delivering a notice, and keeps it so for a time.
+	Claim(notice string, keep time.Duration) bool
+	Logs() tasklog.Keeper
+	Nodes(context.Context) ([]task.Node, error)
+	Change(ctx context.Context, node string, action task.NodeAction) error
+}
+
+// Dispatcher finds nodes for the tasks of pools.
+type Dispatcher interface {
+	// Offer has a node that serves the pool call Take, once the transaction has committed.
+	Offer(tx Tx, pool string)
+}
+
+// Blobs keeps large values where every node can read them. Those whose owner is a
+// task's id go with that task's log.
+type Blobs interface {
+	PutBlob(ctx context.Context, owner, name string, content io.ReadSeeker) error
+	// CopyBlob fails if there is no such value.
+	CopyBlob(ctx context.Context, owner, name string, w io.Writer) error
+	// BlobNames lists an owner's values, sorted.
+	BlobNames(ctx context.Context, owner string) ([]string, error)
+	DeleteBlob(ctx context.Context, owner, name string) error
+}
+
+// Word tells other nodes what to read again.
+type Word struct {
+	Topics []string `json:"topics,omitempty"`
+	// Tasks lists, by node, the records that it must act on.
+	Tasks map[string][]string `json:"tasks,omitempty"`
+	// All stands for word that was too long, or may have been lost.
+	All bool `json:"all,omitempty"`
+}
+
+// LogWord says that a task's log has grown.
+func LogWord(taskID string) Word { return Word{Topics: []string{logTopic(taskID)}} }
+
+// spreadWord tells the other nodes what the transaction did.
+func (t *txn) spreadWord() {
+	e := t.engine
+	if e.cluster == nil || len(t.topics) == 0 {
+		return
+	}
+	word := Word{Topics: slices.Compact(slices.Sorted(slices.Values(t.topics))), Tasks: map[string][]string{}}
+	for _, r := range t.changed {
+		if _, woken := slices.BinarySearch(word.Topics, r.Task.ID); !woken {
+			continue
+		}
+		nodes := []string{r.Station}
+		if r.Stage == Done {
+			nodes = append(nodes, r.Home) // It holds the environment.
+		}
+		for _, node := range nodes {
+			if node != e.node && !strings.HasPrefix(node, poolPrefix) && !slices.Contains(word.Tasks[node], r.Task.ID) {
+				word.Tasks[node] = append(word.Tasks[node], r.Task.ID)
+			}
+		}
+	}
+	e.cluster.Announce(t.Tx, word)
+}
+
+const (
+	// topicStale is woken when there are records to read again.
+	topicStale = "stale"
+	// everything stands in Engine.stale for every task.
+	everything = ""
+)
+
+// Hear acts on word from another node. It does not block.
+func (e *Engine) Hear(word Word) {
+	stale := word.Tasks[e.node]
+	if e.hub.Wake(word.Topics...); word.All {
+		e.hub.WakeAll()
+		stale = []string{everything}
+	}
+	if len(stale) > 0 {
+		e.mu.Lock()
+		for _, id := range stale {
+			e.stale[id] = true
+		}
+		e.mu.Unlock()
+		e.hub.Wake(topicStale)
+	}
+}
+
+// follow brings this node's workers in line with what the others have committed.
+func (e *Engine) follow() {
+	heard, stop := e.hub.Watch(topicStale)
+	defer stop()
+	for e.running() {
+		e.mu.Lock()
+		stale := e.stale
+		e.stale = map[string]bool{}
+		if stale[everything] {
+			for _, id := range slices.AppendSeq(slices.Collect(maps.Keys(e.attempts)), maps.Keys(e.heldEnvs)) {
+				stale[id] = true
+			}
+		}
+		e.mu.Unlock()
+		var again <-chan time.Time
+		if err := e.refresh(stale); err != nil && e.running() {
+			e.log.Error("read other nodes' changes", "error", err)
+			e.mu.Lock()
+			e.stale[everything] = true
+			e.mu.Unlock()
+			again = time.After(time.Second)
+		}
+		select {
+		case <-heard:
+		case <-again:
+		case <-e.life.Done():
+		}
+	}
+}
+
+// refresh reads in a transaction, so that what it dispatches is in order with this node's own commits.
+func (e *Engine) refresh(stale map[string]bool) error {
+	if len(stale) == 0 {
+		return nil
+	}
+	defer e.hub.Wake(slices.Collect(maps.Keys(stale))...)
+	return e.update(e.life, func(t *txn) error {
+		t.slotFreed = true
+		for id := range stale {
+			filter := Filter{ID: id}
+			if id == everything {
+				filter = Filter{Station: e.node, Unfinished: true}
+			}
+			found, err := t.Tasks(filter)
+			if err != nil {
+				return err
+			}
+			t.changed = append(t.changed, found...)
+		}
+		return nil
+	})
+}
+
+// requireHome refuses a verb that needs the files of another node.
+func (e *Engine) requireHome(r *Record) error {
+	if r.Home != e.node {
+		return task.Errorf(task.ErrConflict, "the checkout of %s is on the node %s; do this there", r.Task.Name, r.Home)
+	}
+	return nil
+}
+
+// requireAtHand is requireHome for a verb that also needs the task's worktree.
+func (e *Engine) requireAtHand(r *Record) error {
+	if r.Stage != Done && (r.Leg == Outbound || r.Leg == Away) {
+		return task.Errorf(task.ErrConflict, "the files of %s are with the pool %s until its turn ends; `errand diff` shows them", r.Task.Name, r.Rules.Pool)
+	}
+	return e.requireHome(r)
+}
+
+// keeps reports whether it is for this node to remove a finished task.
+func (e *Engine) keeps(r *Record) bool {
+	if r.Home == e.node {
+		return true
+	}
+	_, known := e.cluster.Presence(r.Home)
+	return !known
+}
