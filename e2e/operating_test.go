@@ -49,7 +49,7 @@ func TestUsageCountsEachCallOnceUnderItsOwnModel(t *testing.T) {
 	contains(t, "the table", w.errand("usage", "--since", "7d").ok().stdout, "$3.00 + unknown")
 	equal(t, "a later report", w.errand("usage", "--since", time.Now().AddDate(0, 0, 2).Format(time.DateOnly)).ok().stdout, "")
 
-	contains(t, "the refusal", w.errand("usage", "--by", "modle").exits(2).stderr, `did you mean "model"`)
+	contains(t, "the refusal", w.errand("usage", "--by", "models").exits(2).stderr, `did you mean "model"`)
 	contains(t, "the refusal", w.errand("usage", "--since", "31/01/2030").exits(2).stderr, "not a day such as")
 	contains(t, "a task's try", w.run(task.Spec{Command: "errand usage"}).Output, "only its own usage")
 }

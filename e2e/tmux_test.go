@@ -23,7 +23,7 @@ type terminal struct {
 
 func (w *world) tmux(columns, rows string, command ...string) terminal {
 	w.t.Helper()
-	dir, err := os.MkdirTemp("", "tmux") //nolint:usetesting // A test's own folder can be too deep for a socket.
+	dir, err := os.MkdirTemp("", "tmux") // A test's own folder can be too deep for a socket.
 	check(w.t, err)
 	term := terminal{w, filepath.Join(dir, "socket")}
 	w.t.Cleanup(func() {
@@ -63,9 +63,9 @@ func hasAll(wanted ...string) func(string) bool {
 }
 
 // shows waits for the first pane to show all of those texts.
-func (term terminal) shows(wanted ...string) string {
+func (term terminal) shows(wanted ...string) {
 	term.w.t.Helper()
-	return term.until(hasAll(wanted...), "capture-pane", "-p", "-t", "%0")
+	term.until(hasAll(wanted...), "capture-pane", "-p", "-t", "%0")
 }
 
 // paneOf waits for a task's pane, and returns its id.

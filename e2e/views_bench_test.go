@@ -25,7 +25,7 @@ func BenchmarkFirstScreen(b *testing.B) {
 	}
 	stored := func(tasks int) *history {
 		w := newWorld(b, setup{patience: time.Hour, model: scripted.Options{Record: 1}})
-		w.run(asker("asker", "Which?"))
+		w.run(asker("open", "Which?"))
 		var starting errgroup.Group
 		starting.SetLimit(16)
 		for i := range tasks {

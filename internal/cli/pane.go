@@ -97,7 +97,7 @@ func (p *pane) look(ctx context.Context, log *logWriter) (over bool, err error) 
 		return true, nil // The next turn has a pane of its own.
 	}
 	if p.last.ID == "" {
-		out.printf("%s%s  %s\n", styled("\x1b]2;"+out.paint(plain, t.Name)+"\x1b\\"), out.paint(bold, t.Name), text.Line(t.DisplayName, lineLimit))
+		out.printf("%s%s  %s\n", "\x1b]2;"+out.paint(plain, t.Name)+"\x1b\\", out.paint(bold, t.Name), text.Line(t.DisplayName, lineLimit))
 		out.hint("Ctrl-C cancels it. Closing this pane does not.")
 	}
 	if skipped := got.LogBytes - paneBacklog - p.offset; skipped > 0 {

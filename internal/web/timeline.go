@@ -114,10 +114,11 @@ func layOut(tree []view.Branch, spans map[string][]span, now time.Time) (t timel
 			s.Start = min(s.from.Sub(first).Seconds()/whole.Seconds(), 1-s.Length)
 		}
 	}
-	for i := range time.Duration(ticks + 1) {
-		label := view.Duration(whole * i / ticks)
+	for i := range ticks + 1 {
+		at := whole * time.Duration(i) / ticks
+		label := view.Duration(at)
 		if whole < time.Second {
-			label = (whole * i / ticks).Round(time.Millisecond).String()
+			label = at.Round(time.Millisecond).String()
 		}
 		t.Ticks = append(t.Ticks, strings.Replace(label, ".0s", "s", 1))
 	}
