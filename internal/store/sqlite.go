@@ -57,8 +57,13 @@ func open(ctx context.Context, path string) (_ *SQLite, err error) {
 			return nil, err
 		}
 	}
-	// With auto_vacuum, what is pruned goes back to the disk.
-	db, err := sql.Open("sqlite", address(path, "_pragma=busy_timeout(10000)&_pragma=auto_vacuum(FULL)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)"+
+	// With auto_vacuum, what is pruned goes back to the disk. A file keeps it from its
+	// first page on, and setting it again would be a write.
+	options := "_pragma=busy_timeout(10000)"
+	if info, err := os.Stat(path); err == nil && info.Size() == 0 {
+		options += "&_pragma=auto_vacuum(FULL)"
+	}
+	db, err := sql.Open("sqlite", address(path, options+"&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)"+
 		"&_pragma=journal_size_limit(16777216)&_pragma=temp_store(MEMORY)"))
 	if err != nil {
 		return nil, err
