@@ -97,6 +97,19 @@ func throughFaults(t *testing.T, every int) {
 		}
 	}
 
+	told := hearAll(t, nodes, homes)
+	endings, moved := replayEvents(t, a, slots)
+	equal(t, "the number of tasks", len(homes), tasks)
+	for id := range homes {
+		equal(t, "the endings and notices of "+id, [2]int{endings[id], told[id]}, [2]int{1, 1})
+	}
+	if t.Logf("%d tasks needed a second attempt", moved); moved == 0 {
+		t.Error("no fault met a task")
+	}
+}
+
+// hearAll waits for every ending, checks its result, and counts the notices of each task.
+func hearAll(t *testing.T, nodes []*node, homes map[string]*node) map[string]int {
 	told := map[string]int{}
 	for _, n := range nodes {
 		for more := true; more; {
@@ -112,6 +125,12 @@ func throughFaults(t *testing.T, every int) {
 			}
 		}
 	}
+	return told
+}
+
+// replayEvents checks that no node ever had more tasks at work than slots. It counts each
+// task's endings, and the tasks that needed a second attempt.
+func replayEvents(t *testing.T, a *node, slots int) (map[string]int, int) {
 	endings, moved, working, at := map[string]int{}, 0, map[string]int{}, map[string]string{}
 	for event, err := range a.client.Events(a.ctx, task.EventsRequest{All: true}) {
 		check(t, err)
@@ -132,11 +151,5 @@ func throughFaults(t *testing.T, every int) {
 			t.Fatalf("%d tasks work on %s at %s", working[row.Node], row.Node, toJSON(event))
 		}
 	}
-	equal(t, "the number of tasks", len(homes), tasks)
-	for id := range homes {
-		equal(t, "the endings and notices of "+id, [2]int{endings[id], told[id]}, [2]int{1, 1})
-	}
-	if t.Logf("%d tasks needed a second attempt", moved); moved == 0 {
-		t.Error("no fault met a task")
-	}
+	return endings, moved
 }

@@ -139,7 +139,7 @@ func (l *link) carry(to io.WriteCloser, from io.Reader) {
 	for buffer := make([]byte, 32<<10); ; {
 		size, readErr := from.Read(buffer)
 		l.cable.RLock()
-		l.cable.RUnlock() //nolint:staticcheck,gocritic // It only waits for the cable.
+		l.cable.RUnlock() //nolint:staticcheck // It only waits for the cable.
 		if _, err := to.Write(buffer[:size]); err != nil || readErr != nil {
 			return
 		}

@@ -108,9 +108,10 @@ func transition(r Record, c change, now time.Time) (Record, error) {
 		r.detach("starting over")
 		r.Try, r.Begun, r.Reported, r.LogStart = r.Try+1, false, false, c.logStart
 		r.Supervised, r.Task.Progress = false, nil
-		if r.Leg == Away {
+		switch r.Leg {
+		case Away:
 			r.Station = Line(r.Rules.Pool)
-		} else if r.Leg == Inbound {
+		case Inbound:
 			r.Leg = Outbound
 		}
 	case passedOn:
