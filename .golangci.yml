@@ -33,6 +33,9 @@ linters:
         - (*database/sql.Rows).Close
     gocognit:
       min-complexity: 30
+    misspell:
+      # Tests type these on purpose.
+      ignore-rules: [convers, modle, reviewr, runing]
     nolintlint:
       require-explanation: true
       require-specific: true
@@ -71,9 +74,12 @@ linters:
       # Where a Close or a Remove can lose data, it is called and checked, not deferred.
       - linters: [errcheck]
         source: '^\s*defer [\w.]+\.(Close|Remove|RemoveAll)\('
-      # A connection keeps its statements prepared until it is closed.
+      # A connection keeps its statements prepared, and a copy reads its rows in a callback.
       - linters: [sqlclosecheck]
-        path: internal/store/sqliteconn\.go
+        path: internal/store/(sqliteconn|copy)\.go
+      # A test's helper takes what it is about as an argument, even with one use.
+      - linters: [unparam]
+        path: (_test\.go|/storetest/)
       # An exit status travels as an error, but is named for what it is.
       - linters: [errname]
         path: internal/cli/exit\.go

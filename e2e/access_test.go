@@ -21,7 +21,7 @@ func (w *world) outside() string {
 		if proc.NewSandbox(task.AccessWrite, w.project, nil, nil).Allows(parent) {
 			continue
 		}
-		if dir, err := os.MkdirTemp(parent, "errand-test"); err == nil { //nolint:usetesting // That folder is a temporary one.
+		if dir, err := os.MkdirTemp(parent, "errand-test"); err == nil { // That folder is a temporary one.
 			w.t.Cleanup(func() { _ = os.RemoveAll(dir) })
 			return dir
 		}

@@ -75,7 +75,7 @@ type claudeStandIn struct {
 func (w *world) claude(conversation string) *claudeStandIn {
 	w.t.Helper()
 	// The name of a socket must be short.
-	dir, err := os.MkdirTemp("", "inbox") //nolint:usetesting // See above.
+	dir, err := os.MkdirTemp("", "inbox")
 	check(w.t, err)
 	inbox, err := net.Listen("unix", filepath.Join(dir, "s"))
 	check(w.t, err)

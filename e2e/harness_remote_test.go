@@ -49,7 +49,9 @@ func (w *world) remote(d dialect, settings string) *remoteAgent {
 	r.url = r.server.URL
 	endpoint := a2a.NewAgentInterface(r.url+"/a2a", a2a.TransportProtocolJSONRPC)
 	card := &a2a.AgentCard{Name: "far", SupportedInterfaces: []*a2a.AgentInterface{endpoint}, Capabilities: a2a.AgentCapabilities{Streaming: !d.polled}}
-	handler := a2asrv.NewHandler(r, a2asrv.WithLogger(slog.New(slog.DiscardHandler)), a2asrv.WithCapabilityChecks(&card.Capabilities))
+	enforcer, err := a2asrv.NewAgentCardEnforcer(card)
+	check(w.t, err)
+	handler := a2asrv.NewHandler(r, a2asrv.WithLogger(slog.New(slog.DiscardHandler)), a2asrv.WithCallInterceptors(enforcer))
 	var served any = card
 	switch {
 	case d.rest:

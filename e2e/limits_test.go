@@ -163,7 +163,7 @@ func TestABusySessionDoesNotStarveAnother(t *testing.T) {
 	w := newWorld(t, setup{settings: "[limits]\nconcurrency = 1"})
 	gate := w.gate()
 	w.start(task.Spec{Command: gate.pass})
-	for _, session := range strings.Fields("a a a a a b b") {
+	for session := range strings.FieldsSeq("a a a a a b b") {
 		_, err := w.client.WithSession(session).Delegate(w.ctx, task.Spec{Command: "printf " + session + " >>order"})
 		check(t, err)
 	}

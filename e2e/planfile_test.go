@@ -42,11 +42,11 @@ func TestTheLimitsOnPlansHold(t *testing.T) {
 	}
 	wide := func(steps int) string { return "tasks:\n" + strings.Repeat("  - command: ls\n", steps) }
 	aliased := func(levels int) string {
-		plan := "tasks:\n  - &l0 {command: ls}\n"
+		lines := []string{"tasks:", "  - &l0 {command: ls}"}
 		for level := 1; level <= levels; level++ {
-			plan += fmt.Sprintf("  - &l%d {tasks: [%s]}\n", level, strings.Repeat(fmt.Sprintf("*l%d,", level-1), 10))
+			lines = append(lines, fmt.Sprintf("  - &l%d {tasks: [%s]}", level, strings.Repeat(fmt.Sprintf("*l%d,", level-1), 10)))
 		}
-		return plan
+		return strings.Join(lines, "\n")
 	}
 	for _, fits := range []string{nested(8), wide(1000), aliased(2)} {
 		w.write("plan", fits)

@@ -63,7 +63,7 @@ func (f finder) find(ref string, w modelWish) (provider.Model, error) {
 	case f.only != "" && on != f.only && w.origin == "":
 		return provider.Model{}, task.Errorf(task.ErrInvalid, "the model %q is for the harness %s, and harness says %s; give one or the other", text.Clip(ref, 100), on, f.only)
 	case f.only != "" && on != f.only:
-		return provider.Model{}, errOtherHarness{f.only}
+		return provider.Model{}, otherHarnessError{f.only}
 	case on != harness.Builtin:
 		return f.on(on, name)
 	case name == "":
@@ -72,10 +72,10 @@ func (f finder) find(ref string, w modelWish) (provider.Model, error) {
 	return provider.Find(f.s, f.env, name)
 }
 
-// errOtherHarness passes over a model of a file, which the named harness's default may replace.
-type errOtherHarness struct{ named string }
+// otherHarnessError passes over a model of a file, which the named harness's default may replace.
+type otherHarnessError struct{ named string }
 
-func (e errOtherHarness) Error() string { return "it does not run on " + e.named }
+func (e otherHarnessError) Error() string { return "it does not run on " + e.named }
 
 // split takes "HARNESS:MODEL" apart. A colon also belongs to names such as "coder:7b".
 func (f finder) split(ref string) (on, name string) {

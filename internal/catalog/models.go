@@ -85,7 +85,7 @@ func (w modelWish) listed(f finder) (chain []provider.Model, notes []string, err
 		found, err := f.findAll(ref, w)
 		if err != nil {
 			notes = append(notes, fmt.Sprintf("%s: passed over %s: %v", w.origin, ref, err))
-			if !w.yieldsToDefault(ref) && !errors.As(err, new(errOtherHarness)) {
+			if !w.yieldsToDefault(ref) && !errors.As(err, new(otherHarnessError)) {
 				refusal = cmp.Or(refusal, err)
 			}
 		}

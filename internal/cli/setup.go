@@ -134,7 +134,7 @@ func (in *installer) prepare() (err error) {
 // agrees takes an empty line for yes, and the end of the input for no.
 func (in *installer) agrees(question string) bool {
 	in.stderr.printf("%s [Y/n] ", in.stderr.paint(bold, question))
-	return in.answers.Scan() && strings.HasPrefix("yes", strings.ToLower(strings.TrimSpace(in.answers.Text())))
+	return in.answers.Scan() && slices.Contains([]string{"", "y", "yes"}, strings.ToLower(strings.TrimSpace(in.answers.Text())))
 }
 
 func (in *installer) apply(ctx context.Context, h *host.Host) hostReport {

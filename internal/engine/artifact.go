@@ -117,7 +117,7 @@ func (c *Caller) openArtifact(given string) (io.ReadCloser, error) {
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(cmp.Or(c.Dir, a.Place().Dir), path)
 	}
-	path, err := filepath.EvalSymlinks(a.Place().Mirror.Inward(filepath.Clean(path)))
+	path, err := filepath.EvalSymlinks(a.Place().Inward(filepath.Clean(path)))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, task.Errorf(task.ErrInvalid, "%s does not exist; write the file first", given)
 	} else if err != nil {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"runtime/debug"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -243,6 +244,14 @@ func (a *Attempt) Load(ctx context.Context, name string, target any) (found bool
 // Save stores a value with the task, durably.
 func (a *Attempt) Save(ctx context.Context, name string, value any) error {
 	return a.update(ctx, func(t *txn, r *Record) error { return t.attach(r.Task.ID, name, value) })
+}
+
+// Notef adds a line to the account that `errand logs` shows of an agent. The
+// transcript is the record, so a line that cannot be written fails nothing.
+func (a *Attempt) Notef(format string, args ...any) {
+	if line := strings.TrimSpace(fmt.Sprintf(format, args...)); line != "" {
+		_, _ = a.Log.Write([]byte(line + "\n"))
+	}
 }
 
 // LogTail returns the end of what this try has written to the log.

@@ -49,7 +49,7 @@ func keepsThePromises(t *testing.T, openEmpty func(ctx context.Context, dir stri
 		rapid.SyncTest(t, func(t *rapid.T) {
 			m := &machine{T: t, ctx: context.Background(), puppets: &puppets{strings: map[string]chan move{}}, retried: map[string]bool{}}
 			var err error
-			m.dir, err = os.MkdirTemp(parent, "")
+			m.dir, err = os.MkdirTemp(parent, "") //nolint:usetesting // Each run of the property removes its own.
 			m.check(err)
 			stored, err := openEmpty(m.ctx, m.dir)
 			m.check(err)

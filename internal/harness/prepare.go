@@ -129,17 +129,17 @@ var geminiTools = toolTable{
 
 func prepareGemini(j Job) (Launch, error) {
 	const rule = "[[rule]]\ntoolName = %s\ndecision = %q\npriority = %d\n"
-	policy := fmt.Sprintf(rule, quote(append(geminiTools.denied(j), "ask_user", "enter_plan_mode")), "deny", 999)
+	policy := fmt.Appendf(nil, rule, quote(append(geminiTools.denied(j), "ask_user", "enter_plan_mode")), "deny", 999)
 	if asked := geminiTools.asked(j); asked != nil {
-		policy += fmt.Sprintf(rule, quote(asked), "ask_user", 998)
+		policy = fmt.Appendf(policy, rule, quote(asked), "ask_user", 998)
 	}
 	for _, server := range j.Servers {
 		// Naming a server as allowed, which narrows them, would also let all its tools run unasked.
 		if server.Name != usermcp.Errand {
-			policy += fmt.Sprintf(rule+"mcpName = %s\n", quote("*"), "ask_user", 998, quote(server.Name))
+			policy = fmt.Appendf(policy, rule+"mcpName = %s\n", quote("*"), "ask_user", 998, quote(server.Name))
 		}
 	}
-	path, err := j.write("policy.toml", policy)
+	path, err := j.write("policy.toml", string(policy))
 	launch := Launch{
 		// Naming a policy takes the place of the user's own folder, so that is named too.
 		Args: []string{"--approval-mode=default", "--policy=" + path, "--policy=" + filepath.Join(geminiHome(j.Env), "policies")},

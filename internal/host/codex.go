@@ -154,10 +154,10 @@ func readCodex(_ context.Context, parent Parent) ([]task.Remark, error) {
 		}
 	}
 	err := eachLine(parent.Transcript, func(l line) {
-		switch {
-		case l.Type == "response_item":
+		switch l.Type {
+		case "response_item":
 			add(l.Payload.item)
-		case l.Type == "compacted":
+		case "compacted":
 			said.say(task.RemarkUser, l.Payload.Message)
 		}
 	})

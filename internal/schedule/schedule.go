@@ -113,7 +113,7 @@ func (s Schedule) First(now time.Time) time.Time {
 func (s Schedule) Next(began, ended time.Time) time.Time {
 	switch {
 	case s.every > 0:
-		return began.Add((max(0, ended.Sub(began))/s.every + 1) * s.every)
+		return began.Add(max(0, ended.Sub(began)).Truncate(s.every) + s.every)
 	case s.line == nil:
 		return time.Time{}
 	case s.line.Hour&allHours == allHours:

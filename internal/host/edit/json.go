@@ -174,9 +174,9 @@ func (j *JSON) Delete(path Path) {
 		return
 	}
 	j.Changes = append(j.Changes, "remove "+path.String())
-	for depth := len(path) - 1; depth >= 0; depth-- {
+	for depth, key := range slices.Backward(path) {
 		items := listOf(found[depth])
-		j.remove(items, items.index(path[depth]))
+		j.remove(items, items.index(key))
 		if items.len() > 0 || len(bytes.Trim(*items.end(), whitespace)) > 0 {
 			return
 		}
@@ -186,13 +186,14 @@ func (j *JSON) Delete(path Path) {
 
 func (j *JSON) remove(items list, i int) {
 	next := items.end()
-	if i+1 < items.len() {
+	switch {
+	case i+1 < items.len():
 		next = items.before(i + 1)
-	} else if i > 0 && items.value(i).AfterExtra == nil {
+	case i > 0 && items.value(i).AfterExtra == nil:
 		// With no trailing comma, what followed the item before goes to the end.
 		*next = slices.Concat(items.value(i-1).AfterExtra, *next)
 		items.value(i - 1).AfterExtra = nil
-	} else if i > 0 {
+	case i > 0:
 		items.value(i - 1).AfterExtra = append(hujson.Extra{}, items.value(i-1).AfterExtra...) // a trailing comma
 	}
 	if comments := bytes.TrimRight(*items.before(i), whitespace); len(comments) > 0 {

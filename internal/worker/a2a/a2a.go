@@ -84,7 +84,7 @@ func (Worker) Run(ctx context.Context, a *engine.Attempt) (outcome engine.Outcom
 	if s.link.TaskID != "" && s.final == nil && !a.Suspended() {
 		if err := guarded(func() error { return s.cancel(ctx) }); err != nil {
 			warning := fmt.Sprintf("The remote task %s could not be canceled, and may still be running: %s", s.link.TaskID, cause(err))
-			fmt.Fprintln(a.Log, warning)
+			a.Notef("%s", warning)
 			outcome.Output = text.Paragraphs(warning, outcome.Output)
 		}
 	}

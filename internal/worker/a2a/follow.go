@@ -95,7 +95,7 @@ func (s *session) persist(ctx context.Context, request func() error) error {
 			return err
 		case since.IsZero():
 			since = time.Now()
-			fmt.Fprintf(s.attempt.Log, "The agent is out of reach: %s\n", cause(err))
+			s.attempt.Notef("The agent is out of reach: %s", cause(err))
 			if err := s.attempt.Record(ctx, engine.Step{Activity: "trying to reach the agent again"}); err != nil {
 				return err
 			}
@@ -185,7 +185,7 @@ func (s *session) note(ctx context.Context, words string) error {
 func (s *session) write(words string) {
 	if words != "" && s.logged < maxLogged {
 		s.logged += len(words)
-		fmt.Fprint(s.attempt.Log, words)
+		_, _ = s.attempt.Log.Write([]byte(words)) // The output has them too.
 	}
 }
 

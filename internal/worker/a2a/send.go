@@ -162,6 +162,6 @@ func (s *session) steer(ctx context.Context, to a2a.TaskInfo) {
 		}
 	})
 	if ctx.Err() == nil {
-		fmt.Fprintf(s.attempt.Log, "The agent took no message while it works, so that waits for the next turn: %s\n", cause(err))
+		s.attempt.Notef("The agent took no message while it works, so that waits for the next turn: %s", cause(err))
 	}
 }

@@ -109,7 +109,7 @@ func (t *turn) await(prompt string) (ending, error) {
 
 func (t *turn) logLastWords() {
 	if words := t.live.noise.String(); words != "" && task.IsKind(context.Cause(t.ctx), task.ErrStalled) {
-		t.logf("! %s last printed:\n%s", t.live.harness.Title, words)
+		t.Notef("! %s last printed:\n%s", t.live.harness.Title, words)
 	}
 }
 

@@ -82,7 +82,7 @@ func classify(code int, message, data string, now time.Time) *fault {
 func (a *agent) absorb(ctx context.Context, chosen provider.Model, f *fault, end func() error) error {
 	h, _ := harness.Named(chosen.Harness)
 	failure := task.Errorf(task.ErrModel, "%s: %s%s", h.Title, f.message, a.live.lastWords())
-	a.logf("! %v", failure)
+	a.Notef("! %v", failure)
 	a.passing = f.class == model.Passing || f.class == died || f.class == hung
 	var held error
 	if f.class == model.Quota {

@@ -124,7 +124,7 @@ func (d *pi) answer(request piLine) {
 	var asked piLine
 	switch {
 	case request.Method != "input" || request.Title != "errand" || json.Unmarshal([]byte(request.Placeholder), &asked) != nil:
-		reply["cancelled"] = true //nolint:misspell // pi's spelling
+		reply["cancelled"] = true // pi's spelling
 	default:
 		reply["value"] = "allow"
 		if err := d.process.permit(context.Background(), asked.call()); err != nil {

@@ -86,7 +86,7 @@ func (a *agent) ready(ctx context.Context, chosen provider.Model) error {
 	earlier, whyNot := a.earlierSession(h)
 	remembers, err := a.start(ctx, h, chosen, earlier)
 	if failed, ok := errors.AsType[*fault](err); ok && earlier != "" && ctx.Err() == nil && failed.class != model.Auth && failed.class != model.Quota {
-		a.logf("! %v", failed)
+		a.Notef("! %v", failed)
 		if err = a.stop(); err == nil {
 			remembers, err = a.start(ctx, h, chosen, "")
 		}
@@ -136,7 +136,7 @@ func (a *agent) introduce(ctx context.Context, why string) error {
 		s.preface = text.Paragraphs(s.preface, "This is a replay of your conversation so far, from an earlier session. "+
 			"What it shows as done is done, and is in your files.\n\n<conversation>\n"+a.talk.Replay(past)+"</conversation>")
 		entry.Note = fmt.Sprintf("the conversation was replayed to a new session of %s, since %s", s.harness.Title, why)
-		a.logf("! %s", entry.Note)
+		a.Notef("! %s", entry.Note)
 		if err := a.Warn(ctx, entry.Note); err != nil {
 			return err
 		}

@@ -141,7 +141,7 @@ func (t *turn) beginReply() {
 func (t *turn) takeSaid() string {
 	said := t.said.String()
 	if t.said.Reset(); said != "" && !strings.HasSuffix(said, "\n") {
-		t.logf("")
+		t.Notef("")
 	}
 	return said
 }
@@ -225,7 +225,7 @@ func (t *turn) storeCall(c *call) {
 	c.storedAs = "call_" + rand.Text()
 	t.talk.Add(transcript.Entry{Message: model.Message{Role: model.Assistant, Text: c.before, Calls: []model.Call{c.asStored()}}, Stop: model.StopCalls})
 	t.talk.Add(transcript.Entry{Started: c.storedAs})
-	t.logf("> %s", c.describe())
+	t.Notef("> %s", c.describe())
 }
 
 // storeResult closes the first open call, with unreported as its result if it has not ended.
@@ -237,7 +237,7 @@ func (t *turn) storeResult(unreported string) error {
 	if !c.done() {
 		result.Text = unreported
 	} else if result.IsError {
-		t.logf("! %s", text.Line(result.Text, describedBytes))
+		t.Notef("! %s", text.Line(result.Text, describedBytes))
 	}
 	c.endSpan(result.IsError)
 	t.talk.Answer(result, task.Receipt{})

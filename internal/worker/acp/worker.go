@@ -220,7 +220,3 @@ func (a *agent) remind(reminder string, failure error) error {
 func hasReplied(entries []transcript.Entry) bool {
 	return slices.ContainsFunc(entries, func(entry transcript.Entry) bool { return entry.Message.Role == model.Assistant })
 }
-
-// logf adds a line to the account that `errand logs` shows. The transcript is the
-// record, so a line that cannot be written fails nothing.
-func (a *agent) logf(format string, args ...any) { _, _ = fmt.Fprintf(a.Log, format+"\n", args...) }

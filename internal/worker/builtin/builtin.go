@@ -108,7 +108,7 @@ func (a *agent) step(ctx context.Context) error {
 	}
 	err := a.generate(ctx, request, func(reply model.Reply) error {
 		a.talk.Add(transcript.Entry{Message: reply.Message, Stop: reply.Stop, Context: int(reply.Usage.Tokens()), Nonce: rand.Text()})
-		a.logf("%s", reply.Message.Text)
+		a.Notef("%s", reply.Message.Text)
 		if len(reply.Message.Calls) == 0 {
 			return a.talk.Commit(ctx, "")
 		}
@@ -156,12 +156,4 @@ func (a *agent) remind(reminder string, failure error) error {
 	}
 	a.talk.Say(reminder)
 	return nil
-}
-
-// logf adds a line to the account that `errand logs` shows. The transcript is the
-// record, so a line that cannot be written fails nothing.
-func (a *agent) logf(format string, args ...any) {
-	if line := strings.TrimSpace(fmt.Sprintf(format, args...)); line != "" {
-		_, _ = a.Log.Write([]byte(line + "\n"))
-	}
 }

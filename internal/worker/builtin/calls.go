@@ -43,7 +43,7 @@ func (a *agent) runNext(ctx context.Context, reply transcript.Entry, open []mode
 			return task.Errorf(task.ErrLoop, "stopped after it repeated the same calls %d times (limits.max_repeats), the last being %s; %s",
 				limit, transcript.Describe(call), engine.HowToGoOn(a.Task()))
 		}
-		a.logf("> %s", transcript.Describe(call))
+		a.Notef("> %s", transcript.Describe(call))
 	}
 	if !tool.repeatable && !tool.needsApproval {
 		a.talk.Add(transcript.Entry{Started: call.ID})
@@ -67,7 +67,7 @@ func (a *agent) runNext(ctx context.Context, reply transcript.Entry, open []mode
 	_ = running.Wait() // Each failure is a result for the model.
 	if !tool.sideBySide {
 		if err := a.Checkpoint(ctx); err != nil {
-			a.logf("! no checkpoint: %v", err) // The next one makes it good.
+			a.Notef("! no checkpoint: %v", err) // The next one makes it good.
 		}
 	}
 	for i, outcome := range outcomes {
@@ -76,7 +76,7 @@ func (a *agent) runNext(ctx context.Context, reply transcript.Entry, open []mode
 		}
 		a.talk.Answer(model.Result{CallID: batch[i].ID, Text: outcome.text, IsError: outcome.failed}, outcome.receipt)
 		if outcome.failed {
-			a.logf("! %s", text.Line(outcome.text, describedBytes))
+			a.Notef("! %s", text.Line(outcome.text, describedBytes))
 		}
 	}
 	return nil

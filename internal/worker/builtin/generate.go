@@ -102,7 +102,7 @@ func (a *agent) absorb(ctx context.Context, s *setbacks, chosen provider.Model, 
 	id := chosen.ID()
 	s.last = fmt.Errorf("%s: %w", id, fault)
 	s.tries[id]++
-	a.logf("! %v", s.last)
+	a.Notef("! %v", s.last)
 	a.passing = fault.Class == model.Passing || fault.Class == model.RateLimited
 	tries := s.tries[id]
 	if tries == triesBeforeFallback {

@@ -54,7 +54,7 @@ func (a *agent) summarise(ctx context.Context) error {
 	if err := a.talk.Commit(ctx, "summarising"); err != nil {
 		return err
 	}
-	a.logf("! the context is nearly full; summarising")
+	a.Notef("! the context is nearly full; summarising")
 	// What the parent has just said is not for a summary to reword.
 	var unanswered []string
 	for _, entry := range since {
