@@ -1,6 +1,6 @@
 export CGO_ENABLED ?= 0
 
-.PHONY: build generate test race lint programs smoke test-e2e bench
+.PHONY: build generate test race race-core lint programs smoke test-e2e bench
 
 build:
 	go build -o bin/errand ./cmd/errand
@@ -12,7 +12,11 @@ test:
 	go test ./...
 
 race:
-	CGO_ENABLED=1 go test -race -timeout 15m ./...
+	CGO_ENABLED=1 go test -race -timeout 60m ./...
+
+# What runs concurrently in one process. It spares a second build of the providers' SDKs.
+race-core:
+	CGO_ENABLED=1 go test -race ./internal/engine ./internal/store/... ./internal/isolate ./internal/proc ./internal/mcp ./internal/config/...
 
 lint:
 	go vet -tags programs ./...
@@ -20,7 +24,7 @@ lint:
 
 programs:
 	scripts/install-programs
-	go mod download
+	go list -deps -test -tags programs ./... >/dev/null # fetches modules while there is a network
 
 # One test for each real program.
 smoke: programs
