@@ -86,3 +86,11 @@ func TestDoctorLooksAtTheMachine(t *testing.T) {
 	check(t, os.Symlink("/bin/sh", w.path("bin/git")))
 	w.wantFinding("git", doctor.Fault, "2.30.2 is too old")
 }
+
+func TestDoctorNamesADatabaseThatIsOutOfReach(t *testing.T) {
+	w := newWorld(t, setup{})
+	w.configure(setup{settings: "[cluster]\ndatabase_url = 'postgres://errand:hush@/errand?host=" + w.userHome + "'"})
+	shown := w.errand("doctor").exits(1).stdout
+	contains(t, "the report", shown, "cluster.database_url")
+	equal(t, "the password is shown", strings.Contains(shown, "hush"), false)
+}

@@ -63,10 +63,17 @@ func TestAStepSeesWorkThatIsHeldOrOnABranch(t *testing.T) {
 		w.wantMissing("lib")
 		w.wantMissing("app")
 	}
+	contains(t, "the refusal", w.errand("land", "use-manual").exits(2).stderr, "built on the work of build-manual")
+	w.wantMissing("app")
 	equal(t, "the stacked branch", w.git("ls-tree", "--name-only", "errand/use-branch"), "README.md\napp\nlib")
 
-	wantState(t, w.run(task.Spec{Land: task.LandBranch, Tasks: []task.Spec{step("x", "touch x"), step("y", "touch y")}}), task.Succeeded)
+	group := w.run(task.Spec{Land: task.LandBranch, Tasks: []task.Spec{step("x", "touch x"), step("y", "touch y")}})
+	contains(t, "the output", group.Output, "## x\n\nIts edits are on the branch errand/x.")
 	equal(t, "a child's own branch", w.git("ls-tree", "--name-only", "errand/y"), "README.md\ny")
+
+	w.errand("land", "build-manual").ok()
+	w.errand("land", "use-manual").ok()
+	equal(t, "what landed in order", w.read("app"), "built\n")
 }
 
 // contestants makes each of the category's models write its own answer.

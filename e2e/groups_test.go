@@ -215,3 +215,11 @@ func TestAStepCannotExceedItsGroupOrCaller(t *testing.T) {
 	got := host.call("delegate", task.Spec{Background: new(false), Chain: []task.Spec{step("", "echo hi"), step("", "cat")}})
 	equal(t, "the output over MCP", got.Task.Output, "hi\n")
 }
+
+func TestABudgetInAMessageToAGroupIsTheGroups(t *testing.T) {
+	w := newWorld(t, setup{})
+	spender := agent("kid", scripted.Spend(scripted.Usage{Input: 200}), scripted.Call("list_tasks", nil), scripted.Say("finished"))
+	wantFailure(t, w.run(task.Spec{Name: "tight", BudgetTokens: 100, Tasks: []task.Spec{spender}}), task.ErrChildFailed)
+	contains(t, "the advice", w.errand("message", "tight", "Go on", "--budget-tokens", "90000").ok().stderr, "errand wait kid")
+	equal(t, "the answer", w.wait("kid")[0].Output, "finished")
+}

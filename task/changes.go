@@ -31,6 +31,22 @@ func (s ChangeState) Waits() bool {
 	return s == ChangesHeld || s == ChangesConflict || s == ChangesRejected
 }
 
+// Whereabouts says where the edits of the task with that id are, and what to do
+// next. It is empty if they are in their target, or there are none.
+func (c *Changes) Whereabouts(id string) string {
+	switch {
+	case c == nil:
+		return ""
+	case c.State == ChangesHeld:
+		return "Its edits are held at " + c.Ref + "; `errand land " + id + "` lands them."
+	case c.State.Waits():
+		return "Its edits could not land (" + string(c.State) + "), and are held at " + c.Ref + "; `errand get " + id + "` says why."
+	case c.Branch != "":
+		return "Its edits are on the branch " + c.Branch + "."
+	}
+	return ""
+}
+
 // Changes describes an isolated task's edits and their latest landing.
 type Changes struct {
 	State ChangeState `json:"state"`

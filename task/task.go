@@ -154,4 +154,6 @@ type Child struct {
 	Name    string `json:"name"`
 	State   State  `json:"state"`
 	Summary string `json:"summary,omitempty"`
+	// Changes is the state of an isolated child's edits.
+	Changes ChangeState `json:"changes,omitempty"`
 }

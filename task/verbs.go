@@ -72,7 +72,9 @@ type MessageRequest struct {
 
 // MessageReply says what became of a message.
 type MessageReply struct {
+	// TaskID and TaskName are the reader's: for a message to a group, its agent's.
 	TaskID    string   `json:"task_id"`
+	TaskName  string   `json:"task_name,omitempty"`
 	MessageID string   `json:"message_id"`
 	Recorded  bool     `json:"recorded"`
 	Delivery  Delivery `json:"delivery"`

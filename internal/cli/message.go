@@ -34,8 +34,8 @@ its whole conversation. A text of - is read from standard input.`,
 			case a.json:
 				a.stdout.json(reply)
 			case reply.Delivery == task.Delivered || reply.Delivery == task.Pending:
-				a.stdout.printf("Message %s for turn %s of %s.\n", reply.Delivery, reply.Turn, request.Task)
-				a.stderr.hint("Collect the result with: errand wait %s", shellWords(request.Task))
+				a.stdout.printf("Message %s for turn %s of %s.\n", reply.Delivery, reply.Turn, reply.TaskName)
+				a.stderr.hint("Collect the result with: errand wait %s", shellWords(reply.TaskName))
 			default:
 				a.stdout.printf("Message recorded, but its delivery %s\n", a.stdout.paint(red, string(reply.Delivery)))
 			}

@@ -135,6 +135,8 @@ func requireChanges(r *Record) error {
 		return nil
 	case r.Rules.Isolated:
 		return task.Errorf(task.ErrConflict, "%s has not worked in a worktree yet", r.Task.Name)
+	case r.Task.Kind.Composite():
+		return task.Errorf(task.ErrConflict, "%s has no changes of its own: each of its children lands by itself, so name one of them", r.Task.Name)
 	}
 	return task.Errorf(task.ErrConflict, "%s is not isolated, so it has no changes of its own", r.Task.Name)
 }

@@ -21,24 +21,26 @@ func (c *Caller) Message(ctx context.Context, req task.MessageRequest) (task.Mes
 	case strings.TrimSpace(req.Message) == "":
 		return task.MessageReply{}, task.Errorf(task.ErrInvalid, "the message is empty")
 	}
-	follow, err := c.prepareFollowUp(ctx, req.Task, req.Model, req.Budget)
+	brought, err := c.prepareFollowUp(ctx, req.Task, req.Model, req.Budget)
 	if err != nil {
 		return task.MessageReply{}, err
 	}
-	defer c.engine.envs.Release(follow.envID)
+	defer c.engine.envs.Release(brought.envID)
 
+	var name string
 	message := Message{Sender: c.address(), Message: task.Message{
 		ID: newID("msg"), Role: task.FromParent, Text: req.Message, InReplyTo: req.InReplyTo,
 	}}
 	err = c.update(ctx, func(t *txn, _ *Record) error {
+		follow := brought
 		r, err := c.findOther(t, req.Task)
 		if err == nil && r.Task.Kind.Composite() {
-			r, err = addressee(t, r, req.InReplyTo)
+			r, follow, err = t.passToStep(r, req.InReplyTo, brought)
 		}
 		if err != nil {
 			return err
 		}
-		message.TaskID, message.CreatedAt = r.Task.ID, t.now
+		message.TaskID, message.CreatedAt, name = r.Task.ID, t.now, r.Task.Name
 		if message.Delivery, err = t.deliver(r, &message, follow); err != nil {
 			return err
 		}
@@ -52,7 +54,7 @@ func (c *Caller) Message(ctx context.Context, req task.MessageRequest) (task.Mes
 		return task.MessageReply{}, err
 	}
 	return task.MessageReply{
-		TaskID: message.TaskID, MessageID: message.ID, Recorded: true, Delivery: message.Delivery, Turn: message.Turn,
+		TaskID: message.TaskID, TaskName: name, MessageID: message.ID, Recorded: true, Delivery: message.Delivery, Turn: message.Turn,
 	}, nil
 }
 
@@ -80,6 +82,16 @@ func (t *txn) deliver(r *Record, message *Message, follow followUp) (task.Delive
 	default:
 		return task.Pending, t.amend(r, follow)
 	}
+}
+
+// passToStep returns the agent that a message to a group is for, and what is left
+// for it of the follow-up. A budget is the group's, as the caller named it.
+func (t *txn) passToStep(group *Record, inReplyTo string, follow followUp) (*Record, followUp, error) {
+	step, err := addressee(t, group, inReplyTo)
+	if err == nil && follow.budget != (task.Budget{}) {
+		err, follow.budget = t.amend(group, follow), task.Budget{}
+	}
+	return step, follow, err
 }
 
 // addressee returns the step that a message to a group is for: the one that asked

@@ -166,6 +166,9 @@ func (e *Engine) view(reader Reader, r *Record, turn int) (shown task.Task, err 
 	children, err := reader.Tasks(Filter{Parent: r.Task.ID})
 	for _, child := range slices.Backward(children) {
 		line := task.Child{ID: child.Task.ID, Name: child.Task.Name, State: child.Task.State, Summary: child.Task.Summary}
+		if changes := child.Task.Changes; changes != nil {
+			line.Changes = changes.State
+		}
 		if failure := child.Task.Error; failure != nil {
 			line.Summary = text.Clip(string(failure.Kind)+": "+firstLines(failure.Message), summaryBytes)
 		}

@@ -134,7 +134,7 @@ func gather(steps []task.Task) string {
 		if len(body) > room {
 			body = fmt.Sprintf("%s\n[cut: the whole output is in task %s]", text.Head(body, room), step.ID)
 		}
-		sections[i] = text.Paragraphs(title, body)
+		sections[i] = text.Paragraphs(title, body, step.Changes.Whereabouts(step.ID))
 	}
 	return text.Paragraphs(sections...)
 }

@@ -94,7 +94,21 @@ func (j *job) landAsked(ctx context.Context, req task.LandRequest, unasked bool)
 	if req.Branch != "" || j.Settings.Land == task.LandBranch && j.checkNoSubmodule(ctx, work) == nil {
 		return j.landOnBranch(ctx, work, req.Branch, j.Latest.Outcome.Output, !req.NoVerify)
 	}
+	if err := j.checkNeedsLanded(ctx); err != nil {
+		return err
+	}
 	return j.landInTarget(ctx, request{work: work, verify: !req.NoVerify, unasked: unasked})
+}
+
+// checkNeedsLanded keeps a step's work from getting ahead of the work that it was built on.
+func (j *job) checkNeedsLanded(ctx context.Context) error {
+	needs, err := j.needs(ctx, j.Settings.BuildsOn, map[string]bool{j.task.ID: true})
+	for _, needed := range needs {
+		if !needed.pending().Empty() {
+			return task.Errorf(task.ErrConflict, "%s was built on the work of %s, which has not landed; land %s first, or discard it", j.task.Name, needed.task.Name, needed.task.ID)
+		}
+	}
+	return err
 }
 
 func (j *job) undo(ctx context.Context) error {

@@ -49,7 +49,7 @@ func (s *SQLite) CopyTo(ctx context.Context, target engine.Tx) (counts map[strin
 }
 
 func (s *SQLite) copyTable(ctx context.Context, table string, into pgx.Tx) (int64, error) {
-	found, err := s.db.QueryContext(ctx, "SELECT * FROM "+pgx.Identifier{table}.Sanitize()) //nolint:sqlclosecheck // It is closed below.
+	found, err := s.db.QueryContext(ctx, "SELECT * FROM "+pgx.Identifier{table}.Sanitize())
 	if err != nil {
 		return 0, err
 	}

@@ -102,7 +102,7 @@ func report(members []task.Task, lead string) string {
 	for _, member := range members {
 		lines = append(lines, fmt.Sprintf("- %s (%s): %s", member.Name, member.State, text.Line(member.Summary, reasonLength)))
 		if hasWork(member) {
-			held = append(held, fmt.Sprintf("The edits of %s are held at %s; `errand land %s` lands them.", member.Name, member.Changes.Ref, member.ID))
+			held = append(held, member.Name+": "+member.Changes.Whereabouts(member.ID))
 		}
 	}
 	if len(members) > 0 && members[0].Name == lead && members[0].Output != "" {
