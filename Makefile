@@ -1,4 +1,6 @@
 export CGO_ENABLED ?= 0
+# The packages that have tests with the build tag programs.
+WITH_PROGRAMS = $(shell grep -rl --include='*_test.go' '^//go:build programs' ./e2e ./internal | sed 's|/[^/]*$$||' | sort -u)
 
 .PHONY: build generate test race race-core lint programs smoke test-e2e bench
 
@@ -28,11 +30,11 @@ programs:
 
 # One test for each real program.
 smoke: programs
-	scripts/with-programs go test -count 1 -tags programs -run '^TestSmoke' ./...
+	scripts/with-programs go test -count 1 -tags programs -run '^TestSmoke' $(WITH_PROGRAMS)
 
 # Every test that needs a real program.
 test-e2e: programs
-	scripts/with-programs go test -count 1 -timeout 30m -tags programs -run '^Test(Smoke|Real)' ./...
+	scripts/with-programs go test -count 1 -timeout 30m -tags programs -run '^Test(Smoke|Real)' $(WITH_PROGRAMS)
 
 bench:
 	go test -run '^$$' -bench . -timeout 60m ./...

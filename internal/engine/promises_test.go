@@ -30,7 +30,7 @@ func (m *machine) checkRecords(*rapid.T) {
 		byID[r.Task.ID] = r
 		stages[r.Stage]++
 		// A question that outlived a restart is waited for before the worker runs.
-		working := m.puppets.strings[r.Task.ID] != nil
+		working := m.puppets.has(r.Task.ID)
 		m.require(r.Live == working || r.Live && r.Stage != engine.Active, "status is true", *r)
 		m.require(r.Stage == engine.Done || r.Live || r.Stage == engine.Ready, "a task with no worker is in line for one", *r)
 		m.require(r.Stage == engine.Done || r.Task.CancelRequestedAt.IsZero(), "a cancel is carried out", *r)

@@ -78,6 +78,13 @@ func (p *puppets) Run(ctx context.Context, a *engine.Attempt) (engine.Outcome, e
 	}
 }
 
+// has reports whether a task has a worker.
+func (p *puppets) has(id string) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.strings[id] != nil
+}
+
 // pull hands a move to a task's worker, unless that is busy with another.
 func (p *puppets) pull(id string, next move) {
 	p.mu.Lock()
