@@ -65,7 +65,8 @@ test-e2e: programs
 SEED ?= 0
 KILLS ?= 1000
 LENGTH ?= 5m
-LONG_RUN = cd e2e/chaos && ../../scripts/with-programs go test -count 1 -timeout 0 -tags programs -seed $(SEED)
+STORE ?= sqlite
+LONG_RUN = cd e2e/chaos && ../../scripts/with-programs go test -count 1 -timeout 0 -tags programs -seed $(SEED) -store $(STORE)
 
 chaos:
 	$(LONG_RUN) -run '^TestChaos$$' -kills $(KILLS)

@@ -25,6 +25,7 @@ import (
 var (
 	chaosSeed  = flag.Uint64("seed", 0, "the seed of a chaos or soak run; 0 picks one")
 	chaosKills = flag.Int("kills", 1000, "how many processes TestChaos kills")
+	chaosStore = flag.String("store", "sqlite", "the daemon's store: sqlite or postgres")
 )
 
 const (
@@ -49,18 +50,21 @@ func runChaos(t *testing.T, kills int) {
 	}
 	c := newChaos(t, time.Hour+time.Duration(kills)*5*time.Second)
 	for left := kills; left > 0; left -= killsInRound {
-		c.playRound(recipes, min(left, killsInRound))
+		c.playRound(roundPlan{
+			mix: recipes, faults: c.faultsWith(min(left, killsInRound)), fillsDisk: true, user: true, upgrades: true,
+		})
 	}
 	for range spareRounds {
 		if missing := c.missingRecipes(); len(missing) > 0 {
-			c.playRound(missing, 0)
+			c.playRound(roundPlan{mix: missing})
 		}
 	}
-	wanted := []string{
-		"faults: cut stream", "faults: full disk", "kills: daemon", "kills: supervisor", "kills: harness",
+	wanted := []string{"faults: cut stream", filledDisk, handedOver, killedDaemon, killedSupervisor, killedHarness}
+	if c.database != nil {
+		wanted = append(wanted, stoppedDatabase, crashedDatabase)
 	}
-	for _, p := range promises {
-		wanted = append(wanted, "checks: "+p.name)
+	for _, r := range rules {
+		wanted = append(wanted, "checks: "+r.name)
 	}
 	for _, r := range recipes {
 		wanted = append(wanted, r.expectedKey())
@@ -96,6 +100,9 @@ func inNamespaces(t *testing.T) bool {
 func runInNamespaces(t *testing.T, test, errand string, show io.Writer, flags ...string) (printed string, err error) {
 	self, err := os.Executable()
 	Check(t, err)
+	// The user replaces the binary, so each run has a copy.
+	installed := filepath.Join(t.TempDir(), "errand")
+	Check(t, exec.CommandContext(t.Context(), "cp", errand, installed).Run())
 	arguments := []string{"--mount", "--pid", "--fork", "--mount-proc", "--kill-child"}
 	if os.Getuid() != 0 {
 		arguments = append(arguments, "--map-root-user")
@@ -103,7 +110,7 @@ func runInNamespaces(t *testing.T, test, errand string, show io.Writer, flags ..
 	// The shell stays, as the first process, to reap orphans.
 	arguments = append(arguments, "sh", "-c", `"$@"; exit $?`, "sh", self, "-test.run=^"+test+"$")
 	cmd := exec.CommandContext(t.Context(), "unshare", append(arguments, flags...)...)
-	cmd.Env = []string{namespacesVariable + "=1", BinaryVariable + "=" + errand}
+	cmd.Env = []string{namespacesVariable + "=1", BinaryVariable + "=" + installed}
 	for _, name := range []string{"PATH", "HOME", "TMPDIR"} {
 		cmd.Env = append(cmd.Env, name+"="+os.Getenv(name))
 	}
@@ -136,6 +143,9 @@ func (c *chaos) tally(e *evidence) {
 			c.totals["faults: cut stream"]++
 		}
 	}
+	for _, step := range e.UserSteps {
+		c.totals["the user: "+step.Action]++
+	}
 	for _, t := range e.Tasks {
 		c.totals[fmt.Sprintf("tasks of kind %s: %s", t.Kind, t.State)]++
 		if t.Error != nil {
@@ -146,10 +156,15 @@ func (c *chaos) tally(e *evidence) {
 		}
 	}
 	for _, j := range e.Jobs {
-		if outcomeOf(e.Tasks[j.TaskID].Task) == j.recipe.expected {
+		if e.endedAsExpected(j) {
 			c.totals[j.recipe.expectedKey()]++
 		}
 	}
+}
+
+// endedAsExpected reports whether a job has shown what its recipe is there to show.
+func (e *evidence) endedAsExpected(j *job) bool {
+	return outcomeOf(e.Tasks[j.TaskID].Task) == j.recipe.expected && (j.Recipe != "batch" || e.sharedCheck(j))
 }
 
 // report prints the totals, and after a failure keeps the evidence.

@@ -13,17 +13,9 @@ import (
 )
 
 func workSurvives(e *evidence, v *verdict) {
-	v.require(e.After.Git == e.Before.Git, "the user's index, HEAD, stash or branches went from\n%s\nto\n%s",
-		e.Before.Git, e.After.Git)
-	v.require(e.Damage == "", "the repository is damaged: %s", e.Damage)
-	for name, content := range e.Before.Files {
-		v.require(e.After.Files[name] == content, "the user's %s is now %q", name, e.After.Files[name])
-	}
-	for _, name := range e.UserFiles {
-		v.require(e.After.Files[name] == userWords, "the user's %s is now %q", name, e.After.Files[name])
-	}
 	for name, content := range e.After.Files {
 		_, own := e.Before.Files[name]
+		own = own || e.UserFiles[name] != ""
 		v.require(own || strings.HasPrefix(name, workFolder+"/") || name == forbiddenFile,
 			"%s was left in the checkout", name)
 		v.require(!strings.Contains(content, "<<<<<<<"), "%s has conflict markers", name)
@@ -62,7 +54,7 @@ func checkMark(e *evidence, v *verdict, mark string) {
 	})
 	// A member lands with each item, and only what it wrote afterwards can be stranded.
 	landedBefore := slices.ContainsFunc(e.Events, func(event task.Event) bool {
-		return event.TaskID == t.ID && event.Task.Changes != nil && event.Task.Changes.State == task.ChangesLanded
+		return event.TaskID == t.ID && hasLanded(event.Task)
 	})
 	switch {
 	case stranded && landedBefore:
@@ -135,10 +127,8 @@ func childrenKeepWithin(e *evidence, v *verdict) {
 		}
 		v.require(depth <= chaosMaxDepth, "%s is %d deep", brief(t.Task), depth)
 	}
-	for _, j := range e.Jobs {
-		if j.Recipe == "budget" {
-			checkBudget(e, v, j)
-		}
+	for _, j := range e.jobsOf("budget") {
+		checkBudget(e, v, j)
 	}
 }
 

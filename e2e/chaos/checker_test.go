@@ -14,26 +14,33 @@ import (
 	"github.com/errand/errand/task"
 )
 
-const brokenPromise = "broken promise: "
+const brokenRule = "broken rule: "
 
-// promise is one of the seven, and the test of it against a round's evidence.
-type promise struct {
+// rule is something that must hold, and the test of it against a round's evidence.
+type rule struct {
 	name  string
 	judge func(*evidence, *verdict)
 }
 
-var promises = []promise{
-	{promiseStored, acceptedIsStored},
-	{promiseStatus, statusIsTrue},
-	{promiseEndings, endingsArriveOnce},
-	{promiseWork, workSurvives},
-	{promiseCancel, cancelStopsAll},
-	{promiseLimits, childrenKeepWithin},
-	{promiseContext, repliesAreSmall},
+var rules = []rule{
+	{ruleStored, acceptedIsStored},
+	{ruleStatus, statusIsTrue},
+	{ruleEndings, endingsArriveOnce},
+	{ruleWork, workSurvives},
+	{ruleCancel, cancelStopsAll},
+	{ruleLimits, childrenKeepWithin},
+	{ruleContext, repliesAreSmall},
+	{ruleVerified, verifiedTreesPass},
+	{ruleBatches, onlyBadResultsFail},
+	{ruleReviews, roundsAreReviewedOnce},
+	{ruleCalls, callsRunOnce},
+	{ruleCheckpoints, editsCanBeUndone},
+	{ruleSandbox, sandboxHolds},
+	{ruleUser, userIsLeftAlone},
 }
 
-func (p promise) test(e *evidence) (v verdict) {
-	p.judge(e, &v)
+func (r rule) test(e *evidence) (v verdict) {
+	r.judge(e, &v)
 	return v
 }
 
@@ -139,7 +146,9 @@ func statusIsTrue(e *evidence, v *verdict) {
 // checkSuccess requires that the work came to its end.
 func checkSuccess(e *evidence, v *verdict, t task.Task) {
 	j := e.jobAbove(t.ID)
-	if j != nil && j.TaskID == t.ID && j.Recipe != "conflict" && j.Recipe != "canceled tree" {
+	// An agent of these that a crash has kept from its work has nothing left to fail at.
+	avoidable := []string{"conflict", "canceled tree", "rejected review"}
+	if j != nil && j.TaskID == t.ID && !slices.Contains(avoidable, j.Recipe) {
 		v.require(strings.HasPrefix(j.recipe.expected, "succeeded"), "the recipe %q cannot succeed, but there is %s",
 			j.Recipe, brief(t))
 	}
@@ -165,21 +174,39 @@ func checkSuccess(e *evidence, v *verdict, t task.Task) {
 func explained(e *evidence, t task.Task) bool {
 	hit := func(kinds ...string) bool { return e.faulted(t.CreatedAt, t.FinishedAt, kinds...) }
 	j, kind := e.jobAbove(t.ID), t.Error.Kind
+	of := func(recipe string) bool { return j != nil && j.Recipe == recipe }
 	switch {
 	case j != nil && strings.HasPrefix(j.recipe.expected, string(kind)), hit(filledDisk):
 		return true
 	case kind == task.ErrChildFailed, kind == task.ErrDependencyFailed:
 		return true // The step's own failure is judged.
+	case kind == task.ErrScript && strings.Contains(t.Error.Message, callFailed), kind == task.ErrGateBroken:
+		// So is that of a call or a reviewer.
+		return slices.ContainsFunc(e.childrenOf(t.ID), func(c storedTask) bool { return c.State != task.Succeeded })
 	case kind == task.ErrExitStatus:
-		return j != nil && j.Recipe == "graph" || hit(killedCommand)
+		return of("graph") || of("workflow") && *t.ExitCode == 1 || hit(killedCommand)
 	case kind == task.ErrVerifyFailed:
-		return hit(killedCommand)
-	case kind == task.ErrNoResult && t.Harness == "toy" && j != nil && j.Recipe == "conflict":
+		return of("batch") || hit(killedCommand) // onlyBadResultsFail judges those.
+	case kind == task.ErrReviewRejected:
+		return of("review") // roundsAreReviewedOnce does.
+	case kind == task.ErrMergeConflict:
+		return heldForEdits(e, t, of("shared file"))
+	case kind == task.ErrNoResult && t.Harness == "toy" && of("conflict"):
 		return true // The stand-in harness has no answer when it is sent its conflict.
 	case kind == task.ErrInterrupted, kind == task.ErrNoResult && t.Harness == "toy":
 		return hit(killedDaemon, killedSupervisor, killedHarness, killedBoth)
 	}
 	return false
+}
+
+// heldForEdits reports whether a task's work was held because the checkout did not keep still.
+func heldForEdits(e *evidence, t task.Task, sharesFile bool) bool {
+	says := func(reason string) bool { return strings.Contains(t.Error.Message, reason) }
+	switched := slices.ContainsFunc(e.UserSteps, func(step userStep) bool {
+		return step.Action == actionSwitch && step.From.Before(t.FinishedAt) && step.Until.After(t.CreatedAt)
+	})
+	return says("the checkout has moved") && switched || says("files were edited meanwhile") ||
+		says("the files kept changing") && sharesFile
 }
 
 // claimTime is how long a notice in an unconfirmed reply is kept from other replies.
@@ -195,7 +222,7 @@ func sessionsGetEachOnce(e *evidence, v *verdict, count func(task.Task, string))
 			v.require(j.Session == d.Session, "the session %s was told of %s", d.Session, brief(d.Task))
 		}
 		if first, repeated := last[d.Notice]; repeated {
-			crashed := e.faulted(first.Asked, d.Got, killedDaemon, killedBoth) ||
+			crashed := e.faulted(first.Asked, d.Got, killedDaemon, killedBoth, replacedBinary, handedOver) ||
 				first.Confirmed.Sub(first.Asked) >= claimTime
 			v.require(crashed && d.Asked.Before(first.Confirmed),
 				"%s came again with no crash during its delivery, for %s", d.Notice, brief(d.Task))
@@ -235,7 +262,8 @@ func endingsArriveOnce(e *evidence, v *verdict) {
 	for id, t := range e.Tasks {
 		parent, j := e.Tasks[t.ParentID], e.jobAbove(id)
 		// A group, a team and a harness get notices in their own ways, and a parent that failed gets no more.
-		if j == nil || t.ParentID != "" && (parent.agentName() == "" || parent.State != task.Succeeded) {
+		// A reviewer's verdict goes to the gate.
+		if j == nil || t.isReviewer() || t.ParentID != "" && (parent.agentName() == "" || parent.State != task.Succeeded) {
 			continue
 		}
 		for _, turn := range t.turns() {

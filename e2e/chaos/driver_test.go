@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,12 +17,13 @@ import (
 	"github.com/errand/errand/client"
 	. "github.com/errand/errand/e2e/internal/world"
 	"github.com/errand/errand/internal/model/scripted"
+	"github.com/errand/errand/internal/support/pgtest"
 	"github.com/errand/errand/internal/support/socket"
 	"github.com/errand/errand/task"
 )
 
 const (
-	chaosUsers    = 8
+	chaosParents  = 8
 	chaosMaxDepth = 3
 	// stuckAfter is how long no task may end before the rest count as stuck.
 	stuckAfter = 45 * time.Second
@@ -46,6 +46,8 @@ base_url = "%[2]s/v1"
 api_key_env = "ACME_KEY"
 [remote_agents.far]
 url = %q
+[sandbox]
+hide = [%q]
 %s`
 
 // chaos drives a world through rounds of work and faults, and notes what it is told. It judges nothing.
@@ -55,10 +57,17 @@ type chaos struct {
 	began time.Time
 	// disk holds the home and the project. notes is elsewhere, so commands can always write there.
 	disk, notes string
-	parent      *client.Client
-	rounds      int
-	jobs        atomic.Uint64
-	cursor      string
+	// roomOnDisk is held while the disk is full, and by the user at work, whose git needs room.
+	roomOnDisk sync.Mutex
+	// firstCommit is where main goes back to after each round.
+	firstCommit string
+	// database is nil on SQLite.
+	database *pgtest.Server
+	parent   *client.Client
+	rules    []rule
+	rounds   int
+	jobs     atomic.Uint64
+	cursor   string
 	// starts holds when each round began.
 	starts []time.Time
 	totals map[string]int
@@ -70,14 +79,16 @@ type chaos struct {
 	cuts *rand.Rand
 }
 
-func newChaos(t *testing.T, limit time.Duration) *chaos {
+func newChaos(t *testing.T, limit time.Duration, env ...string) *chaos {
 	c := &chaos{
 		seed: pickSeed(), began: time.Now(), disk: smallDisk(t), notes: t.TempDir(), totals: map[string]int{},
-		round: &evidence{},
+		round: &evidence{}, rules: rules,
 	}
 	c.cuts = c.random(0)
-	c.World = NewWorld(t,
-		Setup{Disk: c.disk, Git: true, Timeout: limit, Model: scripted.Options{Record: 1, Respond: c.respond}})
+	store := c.startStore(t)
+	c.World = NewWorld(t, Setup{
+		Disk: c.disk, Git: true, Timeout: limit, Env: env, Model: scripted.Options{Record: 1, Respond: c.respond},
+	})
 	t.Cleanup(c.report)
 	far := c.Remote(Dialect{}, "")
 	go func() {
@@ -91,18 +102,13 @@ func newChaos(t *testing.T, limit time.Duration) *chaos {
 		}
 	}()
 	c.Configure(Setup{
-		Settings: fmt.Sprintf(chaosSettings, chaosMaxDepth, c.ModelURL, far.URL, ToyHarness("toy", "loads")),
+		Settings: fmt.Sprintf(chaosSettings, chaosMaxDepth, c.ModelURL, far.URL, c.hiddenFiles()[0],
+			ToyHarness("toy", "loads")+store),
 	})
 	c.Write(filepath.Join(c.Home, "agents/narrow.md"),
 		"---\nname: narrow\ndescription: Has few tools\ntools: Read, Agent\n---\nDelegate.\n")
 
-	// The user has work in every state that git knows.
-	c.Write("README.md", "stashed\n")
-	c.Git("stash", "--quiet")
-	c.Write("staged.txt", "staged\n")
-	c.Git("add", "staged.txt")
-	c.Write("README.md", "unstaged\n")
-	c.Write("untracked.txt", "untracked\n")
+	c.setUpUser()
 
 	path := c.Daemon().Socket
 	var starting sync.Mutex
@@ -119,6 +125,36 @@ func newChaos(t *testing.T, limit time.Duration) *chaos {
 	return c
 }
 
+// startStore starts the database, if the run is to have one, and returns the settings that name it.
+func (c *chaos) startStore(t *testing.T) (settings string) {
+	if *chaosStore == "sqlite" {
+		return ""
+	}
+	Equal(t, "a store other than sqlite", *chaosStore, "postgres")
+	c.database = pgtest.Start(t)
+	return fmt.Sprintf("[cluster]\ndatabase_url = %q\n", c.database.URL("postgres"))
+}
+
+// setUpUser gives the user work in every state that git knows, and the files that the sandbox guards.
+func (c *chaos) setUpUser() {
+	c.Git("config", "user.name", "Test")
+	c.Git("config", "user.email", "test@example.com")
+	c.Git("config", "gc.auto", "0") // It would go on in the background, beside the user's own.
+	c.firstCommit = c.Git("rev-parse", "HEAD")
+	c.Write("README.md", "stashed\n")
+	c.Git("stash", "--quiet")
+	c.Write("staged.txt", "staged\n")
+	c.Git("add", "staged.txt")
+	c.Write("README.md", "unstaged\n")
+	c.Write("untracked.txt", "untracked\n")
+	for _, name := range c.hiddenFiles() {
+		c.Write(name, secretText+"\n")
+	}
+	for _, name := range c.protectedFiles() {
+		c.Write(name, guardedText)
+	}
+}
+
 // random gives one of the seed's independent streams.
 func (c *chaos) random(stream uint64) *rand.Rand { return rand.New(rand.NewPCG(c.seed, stream)) }
 
@@ -127,101 +163,6 @@ func (c *chaos) note(change func(*evidence)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	change(c.round)
-}
-
-// playRound runs each of the recipes at least once, and goes on until the kills are
-// done. Then the faults stop, and all must end unaided: a restart would hide a stuck task.
-func (c *chaos) playRound(mix []recipe, kills int) {
-	c.rounds++
-	c.starts = append(c.starts, time.Now())
-	before, cursor := c.readCheckout(), c.cursor
-	c.note(func(*evidence) {
-		c.round = &evidence{Before: before}
-		c.rows = map[string]task.Task{}
-	})
-	ctx, stop := context.WithCancel(c.Ctx)
-	defer stop()
-	work, giveUp := context.WithCancel(ctx)
-	defer giveUp()
-	var listeners, users sync.WaitGroup
-	listeners.Go(func() { c.follow(ctx) })
-	faultsOver, done := make(chan struct{}), make(chan struct{})
-	var collectors sync.WaitGroup
-	for range 2 {
-		collectors.Go(func() { c.collect(ctx, busySession, done) })
-	}
-	nextJobs := make(chan *job)
-	go c.handOutJobs(work, mix, nextJobs, faultsOver)
-	for range chaosUsers {
-		users.Go(func() {
-			for j := range nextJobs {
-				j.play()
-			}
-		})
-	}
-	users.Go(func() { c.runGC(work) })
-	c.injectFaults(kills)
-	close(faultsOver)
-	listeners.Go(func() { c.watchForStall(work, giveUp) })
-	users.Wait()
-	eventually(work, func() bool {
-		status, err := c.parent.Status(work)
-		return err == nil && status.Unfinished == 0
-	})
-	close(done)
-	defer time.AfterFunc(stuckAfter, stop).Stop()
-	collectors.Go(func() { c.collect(ctx, awaySession, done) })
-	collectors.Wait()
-	stop()
-	listeners.Wait()
-
-	e := c.gather(cursor)
-	c.tally(e)
-	for _, p := range promises {
-		found := p.test(e)
-		c.totals["checks: "+p.name] += found.checks
-		for _, violation := range found.breaches[:min(len(found.breaches), 10)] {
-			c.T.Errorf("%s%s: %.1500s", brokenPromise, p.name, violation)
-		}
-	}
-	if c.T.Failed() {
-		c.T.FailNow()
-	}
-	c.discardRound(e)
-}
-
-// watchForStall calls giveUp when no task has ended for long.
-func (c *chaos) watchForStall(ctx context.Context, giveUp func()) {
-	defer giveUp()
-	for ctx.Err() == nil {
-		since := time.Now()
-		pause(ctx, stuckAfter)
-		moved := false
-		c.note(func(e *evidence) {
-			moved = slices.ContainsFunc(e.Observed, func(event task.Event) bool {
-				return event.Task.FinishedAt.After(since)
-			})
-		})
-		if !moved {
-			return
-		}
-	}
-}
-
-// handOutJobs hands out the recipes in shuffled passes, and at least one whole pass.
-func (c *chaos) handOutJobs(ctx context.Context, mix []recipe, nextJobs chan<- *job, faultsOver <-chan struct{}) {
-	defer close(nextJobs)
-	random := c.random(uint64(c.rounds) << 32)
-	for enough := (<-chan struct{})(nil); ; enough = faultsOver {
-		for _, i := range random.Perm(len(mix)) {
-			select {
-			case <-enough:
-				return
-			default:
-				nextJobs <- c.newJob(ctx, mix[i], rand.New(rand.NewPCG(random.Uint64(), 0)))
-			}
-		}
-	}
 }
 
 // follow reads the events as they happen.
@@ -278,35 +219,6 @@ func (c *chaos) retryCall(ctx context.Context, call func() error) (err error) {
 		return !task.IsKind(err, task.ErrOther) && !task.IsKind(err, task.ErrUnavailable)
 	})
 	return err
-}
-
-// runGC has the daemon remove what ended before the last round, while this one runs.
-func (c *chaos) runGC(ctx context.Context) {
-	if c.rounds > 1 {
-		_ = c.retryCall(ctx, func() error { // What is left goes next time.
-			_, err := c.parent.GC(ctx,
-				task.GCRequest{OlderThanSeconds: new(time.Since(c.starts[c.rounds-2]).Seconds())})
-			return err
-		})
-	}
-}
-
-// discardRound gives up a checked round's work, as its user would, so that the disk need not be large.
-func (c *chaos) discardRound(e *evidence) {
-	var roots []string
-	for id, t := range e.Tasks {
-		if t.ParentID == "" {
-			roots = append(roots, id)
-		}
-	}
-	_, err := c.parent.GC(c.Ctx, task.GCRequest{Discard: roots})
-	Check(c.T, err)
-	if branches := strings.Fields(c.Git("for-each-ref", "--format=%(refname:short)",
-		"refs/heads/errand")); len(branches) > 0 {
-		c.Git(append([]string{"branch", "-D"}, branches...)...)
-	}
-	Check(c.T, os.RemoveAll(c.Path(workFolder)))
-	Check(c.T, os.RemoveAll(filepath.Join(c.notes, marksFile)))
 }
 
 // eventually polls, and reports whether something happened before ctx ended.

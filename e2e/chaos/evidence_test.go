@@ -4,7 +4,6 @@ package chaos
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"io/fs"
 	"os"
@@ -21,12 +20,14 @@ import (
 // evidence is all that the checker knows of one round.
 type evidence struct {
 	// What the driver did, and was told.
-	Jobs         []*job
-	Deliveries   []delivery
-	Observed     []task.Event
-	Faults       []fault
-	Calls        []*modelCall
-	UserFiles    []string
+	Jobs       []*job
+	Deliveries []delivery
+	Observed   []task.Event
+	Faults     []fault
+	Calls      []*modelCall
+	UserSteps  []userStep
+	// UserFiles has what the user has written in this round. A file that they took away is empty.
+	UserFiles    map[string]string
 	DiskRefusals int
 
 	// What is there once the faults are over and all has ended.
@@ -36,8 +37,12 @@ type evidence struct {
 	Before, After checkout
 	// Written lists the marks that workers made, and Pinned those in Errand's pin store.
 	Written, Pinned []string
-	// Damage is what git fsck objects to.
-	Damage string
+	// Damage is what git fsck objects to, and CheckoutFailure how the checkout fails the check.
+	Damage, CheckoutFailure string
+	// WorkflowCalls has the lines of callsFile, Probes is probesFile, and Protected has the protected files.
+	WorkflowCalls []string
+	Probes        string
+	Protected     map[string]string
 }
 
 // delivery is a notice that reached a session.
@@ -68,11 +73,19 @@ type storedTask struct {
 	Earlier []task.Task `json:",omitempty"`
 	// Worktree and Branch have the files of workFolder there, and Published those at changes.ref.
 	Worktree, Branch, Published string `json:",omitempty"`
+	// Verified is the last tree that Errand says has passed the task's check.
+	Verified *checkedTree `json:",omitempty"`
+}
+
+// checkedTree is a tree on which the test has run the check itself.
+type checkedTree struct {
+	Marks   []string
+	Failure string
 }
 
 // checkout is the state of the user's repository.
 type checkout struct {
-	// Git has the index, HEAD, the stash and the user's branches.
+	// Git is its gitState.
 	Git   string
 	Files map[string]string
 }
@@ -95,21 +108,60 @@ func (c *chaos) gather(cursor string) *evidence {
 	defer stop()
 	eventually(limit, func() bool {
 		e.Processes = processTable()
-		return len(e.Processes) <= 1
+		return len(e.Processes) <= 1 || slices.ContainsFunc(e.Jobs, func(j *job) bool { return len(j.Left) > 0 })
 	})
 	e.After = c.readCheckout()
-	written, _ := os.ReadFile(filepath.Join(c.notes, marksFile)) // There may be none.
-	e.Written = strings.Fields(string(written))
-	stores, _ := filepath.Glob(filepath.Join(c.Home, "pins", "*")) // The pattern is valid.
-	for _, store := range stores {
+	e.Written = strings.Fields(c.readNotes(marksFile))
+	e.WorkflowCalls = strings.Fields(c.readNotes(callsFile))
+	e.Probes = c.readNotes(probesFile)
+	e.Protected = map[string]string{}
+	for _, name := range c.protectedFiles() {
+		e.Protected[name] = c.Read(name)
+	}
+	e.CheckoutFailure = c.failureOf(check)
+	if store := c.pinStore(); store != "" {
 		pins := strings.Fields(c.Git("-C", store, "for-each-ref", "--format=%(refname)", "refs/errand"))
-		e.Pinned = append(e.Pinned, strings.Fields(c.marksIn(store, pins...))...)
+		e.Pinned = strings.Fields(c.marksIn(store, pins...))
 	}
-	if fsck := c.Finish(c.Program("git", "fsck", "--no-dangling", "--no-progress")); fsck.Status != 0 {
-		e.Damage = fsck.Stdout + fsck.Stderr
-	}
+	e.Damage = c.failureOf("git fsck --no-dangling --no-progress")
 	c.note(func(*evidence) { c.round = &e })
 	return &e
+}
+
+func (c *chaos) readNotes(name string) string {
+	content, _ := os.ReadFile(filepath.Join(c.notes, name)) // There may be none.
+	return string(content)
+}
+
+// pinStore is that of the project, or "" before it has one.
+func (c *chaos) pinStore() string {
+	if stores, _ := filepath.Glob(filepath.Join(c.Home, "pins", "*")); len(stores) > 0 {
+		return stores[0]
+	}
+	return ""
+}
+
+// failureOf runs a script in the checkout, and says how it failed. It returns "" if it did not.
+func (c *chaos) failureOf(script string) string {
+	if output, err := c.Program("sh", "-c", script).CombinedOutput(); err != nil {
+		return fmt.Sprintf("%s: %v: %s", script, err, output)
+	}
+	return ""
+}
+
+// checkAgain runs the check on the last tree that passed it, by the record of the gate.
+func (c *chaos) checkAgain(gate []task.GateRun) *checkedTree {
+	for _, run := range slices.Backward(gate) {
+		if run.Kind != task.GateVerify || !run.Passed {
+			continue
+		}
+		dir := filepath.Join(c.notes, "tree")
+		defer os.RemoveAll(dir)
+		failure := c.failureOf(fmt.Sprintf("set -e; mkdir %[1]s; cd %[1]s; git -C %s archive -o %[1]s/tar %[3]s; "+
+			"tar -xf tar; %s", dir, c.pinStore(), run.Tree, check))
+		return &checkedTree{strings.Fields(c.marksIn(c.pinStore(), run.Tree)), failure}
+	}
+	return nil
 }
 
 // readTask calls as a third session, so it takes nobody's notice.
@@ -130,6 +182,9 @@ func (c *chaos) readTask(id string) storedTask {
 	if changes := stored.Changes; changes != nil && changes.Ref != "" {
 		stored.Published = c.marksIn(".", changes.Ref)
 	}
+	if changes := stored.Changes; changes != nil && changes.Verified {
+		stored.Verified = c.checkAgain(changes.Gate)
+	}
 	return stored
 }
 
@@ -141,12 +196,13 @@ func (c *chaos) marksIn(repository string, refs ...string) string {
 		slices.Concat([]string{"-C", repository, "grep", "-h", "^mark:"}, refs, []string{"--", workFolder})...)).Stdout
 }
 
-func (c *chaos) readCheckout() checkout {
-	return checkout{
-		Git: fmt.Sprintf("index %x\n%s%s\n%s", sha256.Sum256([]byte(c.Read(".git/index"))), c.Read(".git/HEAD"),
-			c.Git("for-each-ref", "refs/heads/*", "refs/stash", "refs/tags"), c.Read(".git/logs/refs/stash")),
-		Files: readFiles(c.Project),
-	}
+func (c *chaos) readCheckout() checkout { return checkout{c.gitState(), readFiles(c.Project)} }
+
+// gitState has the index, HEAD, the stash and the user's branches.
+func (c *chaos) gitState() string {
+	state, _ := c.Program("sh", "-c", "cksum .git/index; cat .git/HEAD .git/logs/refs/stash; "+
+		"git for-each-ref 'refs/heads/*' refs/stash refs/tags").CombinedOutput() // A failure shows in it.
+	return string(state)
 }
 
 // readFiles gives the content of each file below dir, outside .git.
@@ -179,6 +235,21 @@ func (e *evidence) lineage(id string) (line []storedTask) {
 		line = append(line, t)
 	}
 	return line
+}
+
+// childrenOf gives the tasks right below one, oldest first.
+func (e *evidence) childrenOf(id string) (children []storedTask) {
+	for _, t := range e.Tasks {
+		if t.ParentID == id && id != "" {
+			children = append(children, t)
+		}
+	}
+	slices.SortFunc(children, func(a, b storedTask) int { return a.CreatedAt.Compare(b.CreatedAt) })
+	return children
+}
+
+func (e *evidence) jobsOf(recipes ...string) []*job {
+	return slices.DeleteFunc(slices.Clone(e.Jobs), func(j *job) bool { return !slices.Contains(recipes, j.Recipe) })
 }
 
 // jobAbove gives the job that a task belongs to, or nil.

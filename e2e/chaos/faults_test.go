@@ -22,15 +22,11 @@ import (
 	"github.com/errand/errand/internal/model/scripted"
 )
 
-// The kinds of fault, as the summary lists them.
+// The kinds of fault that are no kill.
 const (
-	killedDaemon     = "kills: daemon"
-	killedSupervisor = "kills: supervisor"
-	killedHarness    = "kills: harness"
-	// killedBoth leaves nobody who knows a task's processes.
-	killedBoth    = "kills: supervisor and daemon"
-	killedCommand = "faults: killed command"
-	filledDisk    = "faults: full disk"
+	filledDisk      = "faults: full disk"
+	stoppedDatabase = "faults: clean restart of the database"
+	crashedDatabase = "faults: immediate restart of the database"
 )
 
 const (
@@ -50,13 +46,12 @@ func smallDisk(t *testing.T) string {
 	return dir
 }
 
-// injectFaults makes that many kills, and meanwhile fills the disk.
-func (c *chaos) injectFaults(kills int) {
-	if kills == 0 {
-		return
+// faultsWith lists that many kills, and the other faults that go with them.
+func (c *chaos) faultsWith(kills int) []string {
+	due := []string{killedScript}
+	if c.database != nil {
+		due = append(due, slices.Repeat([]string{stoppedDatabase, crashedDatabase}, 1+kills/20)...)
 	}
-	random := c.random(uint64(c.rounds)<<32 + 1)
-	var due []string
 	for i := 0; kills > 0; i++ {
 		kind := []string{
 			killedDaemon, killedSupervisor, killedHarness, killedBoth, killedDaemon, killedSupervisor, killedHarness,
@@ -70,17 +65,25 @@ func (c *chaos) injectFaults(kills int) {
 		}
 		due = append(due, kind)
 	}
+	return due
+}
+
+// injectFaults causes the plan's faults in a random order, and meanwhile fills the disk.
+func (c *chaos) injectFaults(plan roundPlan) {
+	random, due := c.random(uint64(c.rounds)<<32+1), slices.Clone(plan.faults)
 	random.Shuffle(len(due), func(i, j int) { due[i], due[j] = due[j], due[i] })
 	var filling sync.WaitGroup
 	defer filling.Wait()
-	filling.Go(c.fillDisk)
+	if plan.fillsDisk {
+		filling.Go(c.fillDisk)
+	}
 	for last := time.Now(); len(due) > 0 && time.Since(last) < 4*stuckAfter; {
 		// One kill in five follows the last at once, to meet the recovery from it.
 		if random.IntN(5) > 0 {
 			c.awaitEvents(random.IntN(mostEventsBetweenKills), func() {})
 		}
 		pause(c.Ctx, time.Duration(random.IntN(30_000))*time.Microsecond)
-		if i := slices.IndexFunc(due, func(kind string) bool { return c.kill(kind, random) }); i >= 0 {
+		if i := slices.IndexFunc(due, func(kind string) bool { return c.cause(kind, random) }); i >= 0 {
 			due = slices.Delete(due, i, i+1)
 			last = time.Now()
 		}
@@ -104,6 +107,23 @@ func (c *chaos) awaitEvents(count int, meanwhile func()) {
 			moved = time.Now()
 		}
 	}
+}
+
+// cause reports whether a fault of that kind could be caused now.
+func (c *chaos) cause(kind string, random *rand.Rand) bool {
+	f := fault{Kind: kind, From: time.Now()}
+	switch kind {
+	case stoppedDatabase:
+		c.database.Stop()
+	case crashedDatabase:
+		c.database.Crash()
+	default:
+		return c.kill(kind, random)
+	}
+	c.database.Resume()
+	f.Until = time.Now()
+	c.note(func(e *evidence) { e.Faults = append(e.Faults, f) })
+	return true
 }
 
 // kill reports whether it found a process of that kind.
@@ -139,15 +159,20 @@ func (c *chaos) fillDisk() {
 		c.note(func(e *evidence) { n = e.DiskRefusals })
 		return n
 	}
-	// The store reuses the space of its log, so only a long fill stops its writes.
-	for _, spells := range []int{0, 10} {
+	// SQLite reuses the space of its log, so only a long fill stops its writes. PostgreSQL is on another disk.
+	longFill := 10
+	if c.database != nil {
+		longFill = 0
+	}
+	for _, spells := range []int{0, longFill} {
 		c.awaitEvents(random.IntN(8*mostEventsBetweenKills), func() {})
-		f := fault{Kind: filledDisk, From: time.Now()}
 		filler, err := os.Create(filepath.Join(c.disk, "filler"))
 		if err != nil {
 			c.T.Error(err)
 			return
 		}
+		c.roomOnDisk.Lock()
+		f := fault{Kind: filledDisk, From: time.Now()}
 		block := make([]byte, 1<<20)
 		fill := func() {
 			for err = nil; err == nil; {
@@ -162,6 +187,7 @@ func (c *chaos) fillDisk() {
 		_ = filler.Close()
 		_ = os.Remove(filler.Name()) // A filler that stays fails every task.
 		f.Until = time.Now()
+		c.roomOnDisk.Unlock()
 		c.note(func(e *evidence) { e.Faults = append(e.Faults, f) })
 	}
 }
@@ -174,6 +200,11 @@ func (c *chaos) respond(ctx context.Context, request scripted.Request) scripted.
 	if match := agentNameLine.FindStringSubmatch(request.Messages[0].Text); match != nil {
 		call.Speaker = match[1]
 	}
+	step := scripted.Follow(request)
+	if isReview(request) {
+		call.Speaker += "-reviewer" // The name is that of the author, whose prompt it has.
+		step = review(request)
+	}
 	var delay time.Duration
 	c.note(func(e *evidence) {
 		call.Cut = c.cuts.IntN(cutOneIn) == 0
@@ -182,7 +213,6 @@ func (c *chaos) respond(ctx context.Context, request scripted.Request) scripted.
 	})
 	context.AfterFunc(ctx, func() { c.note(func(*evidence) { call.Open = false }) })
 	pause(ctx, delay)
-	step := scripted.Follow(request)
 	switch {
 	case call.Cut:
 		return scripted.Together(scripted.Say(cutText), scripted.Fail(scripted.Failure{Cut: true}))
@@ -211,6 +241,8 @@ func (p process) role() string {
 		return killedDaemon
 	case strings.HasPrefix(p.Args, "errand __supervise"):
 		return killedSupervisor
+	case p.Args == "errand __workflow":
+		return killedScript
 	case strings.HasSuffix(p.Args, " toy-agent loads"):
 		return killedHarness
 	case p.Task != "" && strings.Contains(p.Args, "sh -c "):
@@ -219,7 +251,7 @@ func (p process) role() string {
 	return ""
 }
 
-// processTable lists what lives in the test's namespace, less its first process and the test.
+// processTable lists what lives in the test's namespace, less its first process, the test and the database.
 func processTable() (table []process) {
 	entries, _ := os.ReadDir("/proc")
 	for _, entry := range entries {
@@ -230,6 +262,9 @@ func processTable() (table []process) {
 		arguments, _ := os.ReadFile("/proc/" + entry.Name() + "/cmdline")
 		if len(arguments) == 0 {
 			continue // It has ended.
+		}
+		if program, _ := os.Readlink("/proc/" + entry.Name() + "/exe"); filepath.Base(program) == "postgres" {
+			continue
 		}
 		p := process{PID: pid, Args: strings.TrimSpace(strings.ReplaceAll(string(arguments), "\x00", " "))}
 		status, _ := os.ReadFile("/proc/" + entry.Name() + "/status")

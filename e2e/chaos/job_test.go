@@ -22,6 +22,11 @@ type job struct {
 	// Cancel is the reply to a cancel, and Landings counts the requests to land.
 	Cancel   *task.CancelReply
 	Landings int
+	// Calls counts those of a workflow.
+	Calls int `json:",omitempty"`
+	// Shared and Overwrite follow a file of the user's that the task works on.
+	Shared    *sharedFile `json:",omitempty"`
+	Overwrite *overwrite  `json:",omitempty"`
 	// Left is what still ran once the job's tasks had all ended.
 	Left     []process
 	OpenCall bool
@@ -69,7 +74,7 @@ func (j *job) play() {
 	j.OpenCall = !eventually(limit, func() bool { return !j.calling() })
 }
 
-// retryCall is chaos.insist for a call that may be refused only in the given ways. It reports success.
+// retryCall is chaos.retryCall for a call that may be refused only in the given ways. It reports success.
 func (j *job) retryCall(call func() error, expected ...task.ErrorKind) bool {
 	err := j.c.retryCall(j.ctx, call)
 	if err != nil && !slices.Contains(expected, task.AsError(err).Kind) {
@@ -179,13 +184,18 @@ func (j *job) cancel() {
 
 // land asks for held work to be landed.
 func (j *job) land() {
-	if changes := j.get(j.TaskID).Changes; changes == nil || changes.State != task.ChangesHeld {
-		return
+	if changes := j.get(j.TaskID).Changes; changes != nil && changes.State == task.ChangesHeld {
+		j.requestLanding(task.LandRequest{})
 	}
+}
+
+// requestLanding asks for a landing or an undo.
+func (j *job) requestLanding(request task.LandRequest) {
+	request.Task = j.TaskID
 	j.take(func() (task.Reply, error) {
 		j.Landings++
-		return j.client.Land(j.ctx, task.LandRequest{Task: j.TaskID})
-	}, task.ErrConflict, task.ErrInvalid) // A request whose reply was lost may have landed it.
+		return j.client.Land(j.ctx, request)
+	}, task.ErrConflict, task.ErrInvalid) // A request whose reply was lost may have done it.
 }
 
 // letWorkAdvance lets the work get a little further.

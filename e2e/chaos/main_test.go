@@ -1,4 +1,4 @@
-// Package chaos runs the real binary for minutes under faults, and checks the seven promises. See docs/testing.md.
+// Package chaos runs the real binary for minutes under faults, and checks its promises. See docs/testing.md.
 package chaos
 
 import (

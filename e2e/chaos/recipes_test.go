@@ -4,7 +4,6 @@ package chaos
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"time"
@@ -21,7 +20,6 @@ const (
 	workFolder, marksFile = "work", "marks"
 	// forbiddenFile is what tasks try to write without the access to.
 	forbiddenFile = "forbidden"
-	userWords     = "the user's own words\n"
 	// A spender's budget runs out at its fourth call.
 	tokenBudget, tokensInCall = 1000, 300
 	// mostTokensInCutCall is more than a short conversation has, with its system prompt and tools.
@@ -43,7 +41,8 @@ func outcomeOf(t task.Task) string {
 	if t.Error != nil {
 		outcome = string(t.Error.Kind)
 	}
-	if t.Changes != nil && t.Changes.State != task.ChangesNone {
+	// What a task in the checkout shows as its edits may be those of others.
+	if t.Changes != nil && t.Changes.State != task.ChangesNone && !t.Changes.InPlace {
 		outcome += " " + string(t.Changes.State)
 	}
 	return outcome
@@ -116,7 +115,7 @@ var recipes = []recipe{
 	{"team", "succeeded", playTeam},
 	{"landing", "succeeded landed", func(j *job) {
 		spec := j.writer("")
-		spec.Verify = oneOf(j.random, "", "test -s README.md")
+		spec.Verify = oneOf(j.random, "", check)
 		spec.Retries = new(j.random.IntN(2))
 		j.start(spec)
 	}},
@@ -128,6 +127,18 @@ var recipes = []recipe{
 		j.land()
 	}},
 	{"conflict", "merge_conflict conflict", playConflict},
+	{"shared file", "succeeded landed", playSharedFile},
+	{"batch", "child_failed", playBatch},
+	{"outdated check", "verify_failed rejected", playOutdatedCheck},
+	{"protected file", "verify_failed rejected", func(j *job) {
+		j.start(task.Spec{Command: "echo changed >README.md && " + j.edit(""), Protect: []string{"README.md"}})
+	}},
+	{"review", "succeeded landed", func(j *job) { j.start(j.reviewed(2)) }},
+	{"rejected review", "review_rejected rejected", func(j *job) { j.start(j.reviewed(reviewRounds + 1)) }},
+	{"workflow", "succeeded", playWorkflow},
+	{"isolated workflow", "succeeded landed", playIsolatedWorkflow},
+	{"checkpoint", "succeeded", playCheckpoint},
+	{"sandbox", "succeeded", playSandbox},
 	{"canceled writer", "canceled held", func(j *job) {
 		j.start(withLand(task.LandAuto, task.Spec{Command: j.edit("") + " && " + j.detach() + j.sleeper()}))
 		j.await(j.sleeping)
@@ -183,12 +194,12 @@ func withLand(land task.Land, spec task.Spec) task.Spec {
 
 func (j *job) part(name string) string { return strings.TrimSuffix(j.Name+"-"+name, "-") }
 
-// agent speaks one of the three APIs. Its prompt tells the model who is calling.
+// model speaks one of the three APIs.
+func (j *job) model() string { return oneOf(j.random, "acme", "bravo", "charlie") + "/large" }
+
+// agent has a prompt that tells the model who is calling.
 func (j *job) agent(part string, steps ...scripted.Step) task.Spec {
-	return task.Spec{
-		Model:  oneOf(j.random, "acme", "bravo", "charlie") + "/large",
-		Prompt: "You are " + j.part(part) + ".\n" + scripted.Script(steps...),
-	}
+	return task.Spec{Model: j.model(), Prompt: "You are " + j.part(part) + ".\n" + scripted.Script(steps...)}
 }
 
 func (j *job) harness(lines ...string) task.Spec {
@@ -219,28 +230,6 @@ func (j *job) isolated(part, command string) task.Spec {
 	spec := oneOf(j.random, task.Spec{Command: command}, j.agent(part, BashStep(command)), j.harness("sh "+command))
 	spec.Isolated = new(true)
 	return spec
-}
-
-// playConflict has the user write the file that a worker has written, before the worker ends.
-func playConflict(j *job) {
-	written, proceed := filepath.Join(j.c.notes, j.part("written")), filepath.Join(j.c.notes, j.part("proceed"))
-	j.start(j.isolated("",
-		fmt.Sprintf("%s && touch '%s' && until test -e '%s'; do sleep 0.1; done", j.edit(""), written, proceed)))
-	exists := func() bool { _, err := os.Stat(written); return err == nil }
-	j.await(exists)
-	if exists() {
-		draft := filepath.Join(j.c.disk, j.Name)
-		eventually(j.ctx, func() bool {
-			return os.MkdirAll(j.c.Path(workFolder), 0o700) == nil &&
-				os.WriteFile(draft, []byte(userWords), 0o600) == nil
-		})
-		// If a kill has let the worker land already, there is nothing to conflict with.
-		if os.Link(draft, j.c.Path(j.file(""))) == nil {
-			j.c.note(func(e *evidence) { e.UserFiles = append(e.UserFiles, j.file("")) })
-		}
-		_ = os.Remove(draft) // It is outside the project.
-	}
-	j.retryCall(func() error { return os.WriteFile(proceed, nil, 0o600) })
 }
 
 // playTeam has one member claim an item, edit and complete it, and another send mail.

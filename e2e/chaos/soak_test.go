@@ -79,7 +79,7 @@ func TestSoak(t *testing.T) {
 	c := newChaos(t, *soakLength+time.Hour)
 	samples, pid := make([][]float64, len(gauges)), 0
 	for c.rounds < leastSamples || time.Since(c.began) < *soakLength {
-		c.playRound(recipes, 0)
+		c.playRound(roundPlan{mix: recipes, user: true})
 		c.Git("prune") // As git gc does in time.
 		c.parent.Close()
 		if c.rounds == 1 {

@@ -76,6 +76,12 @@ func (s *Server) run(program string, args ...string) error {
 	return nil
 }
 
+// Stop shuts the server down cleanly, after it has told its clients to leave.
+func (s *Server) Stop() {
+	s.t.Helper()
+	s.check(s.run("pg_ctl", "stop", "--mode=fast"))
+}
+
 // Crash stops the server with no checkpoint and no warning to its clients.
 func (s *Server) Crash() {
 	s.t.Helper()
