@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"database/sql"
+	"encoding/base64"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -23,13 +24,12 @@ import (
 
 // With -update it keeps what it has recorded, and fails if that format has a fixture already.
 func TestRealRecordStoredData(t *testing.T) {
-	world := NewWorld(t, Setup{Git: true})
-	world.Env[0] = "PATH=/usr/bin:/bin" // A child's plan names each folder on it.
-	w := newStoredWorld(world)
+	w := newRecordingWorld(NewWorld(t, Setup{Git: true, Model: withReviewer(approve)}))
 	w.Write("notes.txt", "the vault code is 4711\n")
 	w.recordFinished()
 	w.recordGroups()
 	w.recordEdits()
+	w.recordGateAndCheckpoints()
 	w.recordUnfinished()
 	recorded := w.readAll()
 	w.KillDaemon()
@@ -43,6 +43,11 @@ func TestRealRecordStoredData(t *testing.T) {
 			Check(t, os.CopyFS(fmt.Sprintf("%s/format-%d", storedDir, format), os.DirFS(fixture)))
 		}
 	})
+}
+
+func newRecordingWorld(w *World) storedWorld {
+	w.Env[0] = "PATH=/usr/bin:/bin" // A child's plan names each folder on it.
+	return newStoredWorld(w)
 }
 
 func (w storedWorld) succeeds(spec task.Spec) {
@@ -109,6 +114,27 @@ func (w storedWorld) recordEdits() {
 	WantChanges(w.T, w.Run(held), task.ChangesHeld)
 }
 
+func (w storedWorld) recordGateAndCheckpoints() {
+	t := w.T
+	w.succeeds(editor("in-place", "echo turn 1 >kept.txt", "echo turn 2 >kept.txt; echo x >dropped.txt"))
+	WantState(t, w.Tell("in-place", "Go on."), task.Succeeded)
+
+	// Its base has a file that is gone by the end, so only its pin has that.
+	w.Write("fleeting.txt", "not for long\n")
+	spec := reviewed(editor("reviewed", "echo final >approved.txt"))
+	spec.Land = task.LandManual
+	Equal(t, "whether it was approved", w.Run(spec).Changes.Review.Approved, true)
+	Check(t, os.Remove(w.Path("fleeting.txt")))
+
+	picture, err := base64.StdEncoding.DecodeString(storedPicture)
+	Check(t, err)
+	w.Write("dot.gif", string(picture))
+	viewer := IdleMember("viewer")
+	viewer.Files = []string{"dot.gif"}
+	w.succeeds(viewer)
+	Check(t, os.Remove(w.Path("dot.gif")))
+}
+
 // recordUnfinished ends with both slots taken, and a task queued for one.
 func (w storedWorld) recordUnfinished() {
 	ann, bob := IdleMember("ann"), IdleMember("bob")
@@ -125,6 +151,9 @@ func (w storedWorld) recordUnfinished() {
 	w.MailScript("bob", MailStep("lead", "Nobody has read this."), scripted.Say("Resting."))
 	w.Await("bob", func(row task.Task) bool { return row.Turn > turns && row.State.Ended() })
 
+	WantState(w.T, w.Run(task.Spec{Name: "flow", Script: `
+		const ran = await errand.exec(['sh', '-c', 'echo ran | tee -a calls.txt'])
+		return [ran.output, await errand.ask('Go on?')]`}), task.AwaitingInput)
 	w.Start(task.Spec{Name: "calendar", Command: "true", Schedule: "2099-01-01 00:00", Timezone: "UTC"})
 	w.Await("calendar", func(row task.Task) bool { return strings.HasPrefix(row.StateDetail, "next firing") })
 	w.Start(task.Spec{
@@ -134,7 +163,8 @@ func (w storedWorld) recordUnfinished() {
 	w.Start(IdleMember("undelivered"))
 	w.AwaitState("undelivered", task.Succeeded)
 
-	w.Start(Agent("running", scripted.Call("read", Args{"path": "notes.txt"}), scripted.Hold("stored"),
+	w.Start(Agent("running", scripted.Call("read", Args{"path": "notes.txt"}),
+		BashStep("touch before-crash.txt"), scripted.Hold("stored"),
 		scripted.Call("report_progress", Args{"current": 1}), scripted.Say("Resumed after reading {{result[0]}}")))
 	w.AwaitHeld("stored", 1)
 	w.Errand("message", "running", "Mind the time.").OK()
@@ -151,10 +181,7 @@ func (w storedWorld) pack(recorded map[string]any) (fixture string, format int) 
 		Check(t, os.CopyFS(fixture+"/home/"+dir, os.DirFS(w.Home+"/"+dir)))
 	}
 	Check(t, os.CopyFS(fixture+"/pins", os.DirFS(w.pinStore())))
-	db, err := sql.Open("sqlite", w.Home+"/errand.db")
-	Check(t, err)
-	Check(t, db.QueryRow("SELECT max(version_id) FROM goose_db_version").Scan(&format))
-	Check(t, db.Close()) // It moves what is in the write-ahead log into the file.
+	format = w.closeStore()
 	w.Write(fixture+"/home/errand.db", w.Read(w.Home+"/errand.db"))
 
 	w.Git("bundle", "create", "--quiet", fixture+"/project.bundle", "--all")
@@ -166,8 +193,17 @@ func (w storedWorld) pack(recorded map[string]any) (fixture string, format int) 
 		lines = append(lines, ToJSON(key)+": "+ToJSON(recorded[key]))
 	}
 	w.Write(fixture+"/recorded.json", "{\n"+strings.Join(lines, ",\n")+"\n}\n")
-	w.rewrite(fixture, slices.Concat(w.local, [][2]string{{"ACME_KEY=dummy-key\x00", ""}}))
+	w.rewrite(fixture, w.toStored())
 	return fixture, format
+}
+
+// closeStore moves what a killed daemon left in the write-ahead log into the file, and returns its format.
+func (w storedWorld) closeStore() (format int) {
+	db, err := sql.Open("sqlite", w.Home+"/errand.db")
+	Check(w.T, err)
+	Check(w.T, db.QueryRow("SELECT max(version_id) FROM goose_db_version").Scan(&format))
+	Check(w.T, db.Close())
+	return format
 }
 
 func (w storedWorld) wantNothingLocal(fixture string) {

@@ -15,10 +15,10 @@ import (
 
 func TestTheDataOfEveryReleasedFormatOpens(t *testing.T) {
 	t.Parallel()
-	formats, err := os.ReadDir(storedDir)
+	formats, err := filepath.Glob(storedDir + "/format-*")
 	Check(t, err)
 	for _, format := range formats {
-		t.Run(format.Name(), func(t *testing.T) { openStored(t, filepath.Join(storedDir, format.Name())) })
+		t.Run(filepath.Base(format), func(t *testing.T) { openStored(t, format) })
 	}
 }
 
@@ -27,14 +27,12 @@ func openStored(t *testing.T, fixture string) {
 	w := newStoredWorld(NewWorld(t, Setup{}))
 	root := filepath.Dir(w.Home)
 	Check(t, os.CopyFS(root+"/copy", os.DirFS(fixture)))
-	var toLocal [][2]string
-	for _, pair := range w.local {
-		toLocal = append(toLocal, [2]string{pair[1], pair[0]})
-	}
-	w.rewrite(root+"/copy", toLocal)
+	w.rewrite(root+"/copy", w.toLocal())
 	Check(t, os.CopyFS(w.Home, os.DirFS(root+"/copy/home")))
 	Check(t, os.CopyFS(w.Project, os.DirFS(root+"/copy/project")))
-	if _, err := os.Stat(root + "/copy/pins"); err == nil {
+	_, err := os.Stat(root + "/copy/pins")
+	sinceFormat5 := err == nil
+	if sinceFormat5 {
 		Check(t, os.CopyFS(w.pinStore(), os.DirFS(root+"/copy/pins")))
 	}
 	w.Git("init", "--quiet", "--initial-branch=main")
@@ -47,6 +45,9 @@ func openStored(t *testing.T, fixture string) {
 	w.wantAsRecorded(Decode[map[string]any](t, w.Read(root+"/copy/recorded.json")))
 
 	w.Model.Release("stored")
+	if sinceFormat5 {
+		w.continueFormat5()
+	}
 	w.resumeStored()
 	w.continueStored()
 }
@@ -146,4 +147,32 @@ func (w storedWorld) continueStored() {
 	Equal(t, "the landed file", w.Read("greeting.txt"), "hello there\n")
 	w.Errand("undo", "landed").OK()
 	Equal(t, "the undone file", w.Read("README.md"), "# A project\n")
+}
+
+// continueFormat5 uses what that format added: checkpoints, workflows, verdicts, pictures and pins.
+func (w storedWorld) continueFormat5() {
+	t := w.T
+	w.Git("gc", "--quiet", "--prune=now")
+	w.Wait("running")
+	Equal(t, "the edits around the crash", ToJSON(w.Get("running").Changes.Files), `["before-crash.txt"]`)
+	Contains(t, "the first turn's diff", w.Errand("diff", "in-place", "--turn", "1").OK().Stdout, "+turn 1")
+	w.Errand("undo", "in-place", "dropped.txt").OK()
+	w.WantNoFile("dropped.txt")
+	Equal(t, "the file that stays", w.Read("kept.txt"), "turn 2\n")
+
+	w.AwaitState("flow", task.AwaitingInput)
+	Equal(t, "the workflow's result", string(w.Tell("flow", "yes").Result), `["ran\n","yes"]`)
+	Equal(t, "the runs of the workflow's finished call", w.Read("calls.txt"), "ran\n")
+
+	w.Errand("land", "reviewed").OK()
+	approved := w.Get("reviewed")
+	Equal(t, "whether the verdict stands", approved.Changes.Review.Approved, true)
+	Equal(t, "its reviewers", len(approved.Children), 1)
+	Equal(t, "the work that only a pin had", w.Read("approved.txt"), "final\n")
+
+	const mark = "Look once more."
+	WantState(t, w.Tell("viewer", mark), task.Succeeded)
+	request, err := w.Model.AwaitRequest(w.Ctx, func(r scripted.Request) bool { return r.Contains(mark) })
+	Check(t, err)
+	Equal(t, "the pictures", ToJSON(request.Pictures), ToJSON([]string{storedPicture}))
 }

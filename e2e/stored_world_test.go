@@ -3,12 +3,15 @@ package e2e
 import (
 	"crypto/sha256"
 	"database/sql"
+	"encoding/gob"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/errand/errand/client"
 	. "github.com/errand/errand/e2e/internal/world"
@@ -17,6 +20,9 @@ import (
 
 // storedDir has a folder for each released format of the store. See docs/releasing.md.
 const storedDir = "testdata/stored"
+
+// storedPicture is a GIF of one pixel, in base64.
+const storedPicture = "R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAICRAEAOw=="
 
 // storedWorld is a world in which stored data is recorded or opened. Nothing in it runs out for 30 years.
 type storedWorld struct {
@@ -36,10 +42,31 @@ team.timeout_seconds = 950_000_000
 %s`, w.ModelURL, far.URL, ToyHarness("toy")))
 	self, err := os.Executable()
 	Check(w.T, err)
-	return storedWorld{w, [][2]string{
-		{w.Env[0], "PATH=/stored/path"}, {self, "/stored/toy"}, {filepath.Dir(w.Home), "/stored/world"},
-		{w.ModelURL, "http://model.invalid"}, {far.URL, "http://far.invalid"},
-	}}
+	stored := storedWorld{World: w}
+	stored.local = [][2]string{
+		{w.Env[0], "PATH=/stored/path"}, {self, "/stored/toy"}, {stored.pinStore(), "/stored/pins"},
+		{filepath.Dir(w.Home), "/stored/world"}, {w.ModelURL, "http://model.invalid"}, {far.URL, "http://far.invalid"},
+	}
+	return stored
+}
+
+// toStored is what rewrite needs to make a fixture, and toLocal what it needs to open one.
+func (w storedWorld) toStored() [][2]string {
+	return slices.Concat(w.local, [][2]string{{"ACME_KEY=dummy-key\x00", ""}})
+}
+
+func (w storedWorld) toLocal() (pairs [][2]string) {
+	for _, pair := range w.local {
+		pairs = append(pairs, [2]string{pair[1], pair[0]})
+	}
+	return pairs
+}
+
+// movePins renames a pin store in a home, if it has one.
+func (w storedWorld) movePins(from, to, home string) {
+	if err := os.Rename(home+"/pins/"+from, home+"/pins/"+to); !os.IsNotExist(err) {
+		Check(w.T, err)
+	}
 }
 
 // pinStore is where the home keeps the project's pins, under a name made from the repository's path.
@@ -55,15 +82,36 @@ func (w storedWorld) rewrite(dir string, pairs [][2]string) {
 		case err != nil || entry.IsDir() || name == "project.bundle" || strings.HasPrefix(name, "errand.db-"):
 		case name == "errand.db":
 			w.rewriteRows(path, pairs)
+		case name == "lease":
+			w.rewriteLease(path, pairs)
 		default:
 			content := w.Read(path)
-			for _, pair := range pairs {
-				content = strings.ReplaceAll(content, pair[0], pair[1])
+			if replaced := replaceAll(content, pairs); replaced != content { // git's objects are read-only.
+				w.Write(path, replaced)
 			}
-			w.Write(path, content)
 		}
 		return err
 	}))
+}
+
+func replaceAll(text string, pairs [][2]string) string {
+	for _, pair := range pairs {
+		text = strings.ReplaceAll(text, pair[0], pair[1])
+	}
+	return text
+}
+
+// rewriteLease is for the file that says whose a worktree is. It is a gob, which stores each text's length.
+func (w storedWorld) rewriteLease(path string, pairs [][2]string) {
+	var lease struct {
+		Checkout, Owner string
+		Since           time.Time
+	}
+	Check(w.T, gob.NewDecoder(strings.NewReader(w.Read(path))).Decode(&lease))
+	lease.Checkout = replaceAll(lease.Checkout, pairs)
+	var encoded strings.Builder
+	Check(w.T, gob.NewEncoder(&encoded).Encode(lease))
+	w.Write(path, encoded.String())
 }
 
 func (w storedWorld) rewriteRows(path string, pairs [][2]string) {

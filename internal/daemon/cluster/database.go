@@ -8,6 +8,8 @@ import (
 	"errors"
 	"log/slog"
 	"os"
+	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -52,17 +54,38 @@ func connect(ctx context.Context, options Options) (*Node, error) {
 	if n.leases, err = pgxpool.NewWithConfig(n.life, renewing); err != nil {
 		return nil, n.explain(err)
 	}
-	if err = n.prepare(ctx); err == nil {
-		err = n.register(ctx)
-	}
-	if err != nil {
-		n.disconnect()
-		return nil, n.explain(err)
+	for _, step := range []func(context.Context) error{n.requireNoOlderNode, n.prepare, n.register} {
+		if err := step(ctx); err != nil {
+			n.disconnect()
+			return nil, n.explain(err)
+		}
 	}
 	return n, nil
 }
 
 func connectionName(lease string) string { return "errand " + lease }
+
+// undefinedTable is PostgreSQL's code for a table that does not exist.
+const undefinedTable = "42P01"
+
+// requireNoOlderNode refuses to upgrade the store under a node that is up. That node would run tasks without
+// the rules that it does not know, and drop those from each record that it rewrites.
+func (n *Node) requireNoOlderNode(ctx context.Context) error {
+	homeID, _ := os.ReadFile(filepath.Join(n.options.Dir, homeFile)) // A new home has none.
+	var older string
+	err := n.pool.QueryRow(ctx, `SELECT coalesce(string_agg(name, ', ' ORDER BY name), '') FROM nodes
+		WHERE lease IS NOT NULL AND lease_until > now() AND home <> $1
+		AND (SELECT max(version_id) FROM errand_store_version) < $2`,
+		strings.TrimSpace(string(homeID)), store.NewestFormat()).Scan(&older)
+	if answer, ok := errors.AsType[*pgconn.PgError](err); ok && answer.Code == undefinedTable {
+		return nil // The database is new.
+	}
+	if err != nil || older == "" {
+		return err
+	}
+	return task.Errorf(task.ErrVersion,
+		"this release must upgrade it, and an older one still runs on %s; run `errand daemon stop` there first", older)
+}
 
 func (n *Node) prepare(ctx context.Context) error {
 	return store.MigratePostgres(ctx, n.database, func(db *sql.DB) error {

@@ -118,7 +118,7 @@ func (in *inspection) inspectContent(ctx context.Context) error {
 	if err == nil && versioned > 0 {
 		err = in.QueryRowContext(ctx, `SELECT coalesce(max(version_id), 0) FROM goose_db_version`).Scan(&in.version)
 	}
-	if err == nil && in.version > 0 && in.version <= knownVersion() {
+	if err == nil && in.version > 0 && in.version <= NewestFormat() {
 		err = in.QueryRowContext(ctx, lastEvent).Scan(&last)
 	}
 	switch {
@@ -126,11 +126,11 @@ func (in *inspection) inspectContent(ctx context.Context) error {
 		return err
 	case tables > 0 && versioned == 0:
 		return damaged(in.path, "it is another program's database")
-	case in.version > knownVersion():
+	case in.version > NewestFormat():
 		return &UnfitError{
 			Path: in.path, kind: task.ErrVersion, Fix: "Upgrade Errand, or use another ERRAND_HOME.",
 			Cause: fmt.Sprintf("has format %d, from a newer release of Errand, and this one reads up to %d",
-				in.version, knownVersion()),
+				in.version, NewestFormat()),
 		}
 	case last < acknowledged:
 		fault := damaged(in.path, "it lacks its newest %d events, so its write-ahead log (%s-wal) is lost or damaged",

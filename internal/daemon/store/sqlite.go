@@ -71,7 +71,7 @@ func open(ctx context.Context, path string) (_ *SQLite, err error) {
 			err = errors.Join(found.explain(err), db.Close())
 		}
 	}()
-	if found.version < knownVersion() {
+	if found.version < NewestFormat() {
 		if err := migrate(ctx, db); err != nil {
 			return nil, err
 		}
@@ -117,8 +117,8 @@ func address(path, options string) string {
 	return (&url.URL{Scheme: "file", Path: path, RawQuery: options}).String()
 }
 
-// knownVersion is the newest format. The migrations are numbered from 1, without gaps.
-func knownVersion() int64 {
+// NewestFormat is the one that this release writes. The migrations are numbered from 1, without gaps.
+func NewestFormat() int64 {
 	files, _ := migrations.ReadDir("migrations") // They are embedded.
 	return int64(len(files))
 }

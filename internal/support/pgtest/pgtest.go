@@ -26,6 +26,7 @@ type Server struct {
 	programs  string
 	owner     *syscall.Credential
 	databases atomic.Int64
+	fsync     bool
 }
 
 // Start starts a server. It fails the test if PostgreSQL is not installed.
@@ -92,7 +93,32 @@ func (s *Server) Crash() {
 func (s *Server) Resume() {
 	s.t.Helper()
 	s.check(s.run("pg_ctl", "start", "--log=log",
-		"--options=-c listen_addresses= -c unix_socket_directories="+s.Dir+" -c max_connections=300 -c fsync=off"))
+		"--options=-c listen_addresses= -c unix_socket_directories="+s.Dir+" -c max_connections=300"+
+			" -c fsync="+strconv.FormatBool(s.fsync)))
+}
+
+// Durable restarts the server so that each commit waits for the disk, as in real use.
+func (s *Server) Durable() {
+	s.t.Helper()
+	s.check(s.run("pg_ctl", "stop"))
+	s.fsync = true
+	s.Resume()
+}
+
+// Dump returns a database as SQL, for Restore.
+func (s *Server) Dump(database string) string {
+	s.t.Helper()
+	s.check(s.run("pg_dump", "--no-owner", "--file=dump.sql", s.URL(database)))
+	dump, err := os.ReadFile(filepath.Join(s.Dir, "dump.sql"))
+	s.check(err)
+	return string(dump)
+}
+
+// Restore fills an empty database.
+func (s *Server) Restore(database, dump string) {
+	s.t.Helper()
+	s.check(os.WriteFile(filepath.Join(s.Dir, "dump.sql"), []byte(dump), 0o644)) //nolint:gosec // Another user reads it.
+	s.check(s.run("psql", "--no-psqlrc", "--set=ON_ERROR_STOP=1", "--file=dump.sql", s.URL(database)))
 }
 
 // Socket is the path at which the server listens.
