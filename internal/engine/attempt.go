@@ -190,6 +190,11 @@ func (a *Attempt) work() (outcome Outcome, err error) {
 	if _, err := a.Load(a.ctx, planAttachment, &a.Plan); err != nil {
 		return outcome, err
 	}
+	if a.PoolPhase() == record.PhaseRemote {
+		if err := a.engine.planner.FitToNode(&a.Plan); err != nil {
+			return outcome, fmt.Errorf("on the node %s: %w", a.engine.node, err)
+		}
+	}
 	if a.Env, err = a.environment(); err != nil {
 		return outcome, task.Errorf(task.ErrInterrupted, "%v; %s", err, HowToGoOn(a.first.Task))
 	}

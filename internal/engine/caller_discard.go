@@ -20,7 +20,7 @@ func (c *Caller) Discard(ctx context.Context, req task.DiscardRequest) (task.Dis
 	}
 	id := r.Task.ID
 	if r.Task.State == task.AwaitingInput {
-		if err := cmp.Or(c.may(toolname.LandTask), c.mayLand(r)); err != nil {
+		if err := c.mayDiscard(ctx, r); err != nil {
 			return task.DiscardReply{}, err
 		}
 		if _, err := c.Cancel(ctx, id); err != nil {
@@ -41,6 +41,10 @@ func (c *Caller) Discard(ctx context.Context, req task.DiscardRequest) (task.Dis
 	return task.DiscardReply{Task: after, Discarded: done.Discarded}, err
 }
 
+func (c *Caller) mayDiscard(ctx context.Context, r *record.Record) error {
+	return cmp.Or(c.may(toolname.LandTask), c.mayLand(r), c.engine.requireHome(ctx, r))
+}
+
 func (c *Caller) discard(ctx context.Context, req task.GCRequest, reply *task.GCReply) error {
 	var all []*record.Record
 	err := c.engine.store.View(ctx, func(reader record.Reader) error {
@@ -51,7 +55,7 @@ func (c *Caller) discard(ctx context.Context, req task.GCRequest, reply *task.GC
 				return err
 			}
 			members, err := family(reader, r)
-			if err := cmp.Or(err, c.may(toolname.LandTask), c.mayLand(r), c.engine.requireHome(ctx, r)); err != nil {
+			if err := cmp.Or(err, c.mayDiscard(ctx, r)); err != nil {
 				return err
 			}
 			for _, member := range members {

@@ -52,6 +52,8 @@ type Planner interface {
 	Model(caller plan.Caller, dir, harness, ref string) (record.Model, error)
 	// Reach returns a model as this node calls it.
 	Reach(record.Model) (record.Model, error)
+	// FitToNode adds this node's own settings to the plan of a pool's task.
+	FitToNode(*plan.Plan) error
 	// Confinement returns the rules of a task that works in dir on this node.
 	Confinement(planned *plan.Plan, env config.Env, dir string, mirror plan.Mirror) confine.Rules
 	// Ceiling is the most access that the caller may use.

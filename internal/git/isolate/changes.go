@@ -71,6 +71,8 @@ func (j *job) describe(ctx context.Context, files []string) (err error) {
 		j.mark(task.ChangesHeld)
 	case landedFromThisBase && !j.changes.State.Waits():
 		return nil // They describe that landing already.
+	case landedEarlier && j.onPoolNode:
+		return nil // The owner describes that landing. This node may not even have its commits.
 	case landedFromThisBase, landedEarlier:
 		j.markLastLanding()
 		work = j.Landed

@@ -20,7 +20,7 @@ const (
 	evidenceBytes = 4000
 	// teardownTimeout bounds a teardown, which runs after a cancel too.
 	teardownTimeout = time.Minute
-	// checkoutVariable gives setup and teardown the top of the checkout, if that is on this node.
+	// checkoutVariable gives setup and teardown the top of the checkout, or what a pool's node has in its stead.
 	checkoutVariable = "ERRAND_CHECKOUT"
 )
 
@@ -72,11 +72,7 @@ func (j *job) runCommand(
 	ctx context.Context, worktree *workspace.Worktree, label, command, dir string,
 ) (failure string, err error) {
 	place := j.place(worktree, dir)
-	if j.repoIsElsewhere() {
-		place.Unset = append(place.Unset, checkoutVariable)
-	} else {
-		place.Env = append(place.Env, checkoutVariable+"="+j.Settings.Repo.Top)
-	}
+	place.Env = append(place.Env, checkoutVariable+"="+j.ignoredFilesDir())
 	ran, err := j.execute(ctx, worktree, label, command, place)
 	if err != nil || ran.exit.Code == 0 {
 		return "", err

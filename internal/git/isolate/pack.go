@@ -36,10 +36,16 @@ func (s *Service) replicasDir() string { return filepath.Join(s.home, "stand-ins
 func (j *job) openReplica(ctx context.Context) (*workspace.Repo, error) {
 	s := j.service
 	defer s.projectLocks.mustLock(j.project(), exclusive)()
-	name := filepath.Base(j.Settings.Repo.Top)
-	top := filepath.Join(s.replicasDir(), j.project(), name)
-	copySource := filepath.Join(s.home, "supply", name)
-	return workspace.OpenReplica(ctx, top, j.Settings.Repo.Format, copySource, j.env, s.home)
+	top := filepath.Join(s.replicasDir(), j.project(), filepath.Base(j.Settings.Repo.Top))
+	return workspace.OpenReplica(ctx, top, j.Settings.Repo.Format, j.ignoredFilesDir(), j.env, s.home)
+}
+
+// ignoredFilesDir is where this node has the project's files that git ignores: the checkout, or a folder in its stead.
+func (j *job) ignoredFilesDir() string {
+	if !j.repoIsElsewhere() {
+		return j.Settings.Repo.Top
+	}
+	return filepath.Join(j.service.home, "supply", filepath.Base(j.Settings.Repo.Top))
 }
 
 // uploadWork stores what the task's commits add to those that the receiver has, and returns the
@@ -145,6 +151,9 @@ func (j *job) downloadHistory(ctx context.Context) error {
 		return err
 	}
 	if err := j.repo.AdoptSideFiles(j.Remote.SideFiles); err != nil {
+		return err
+	}
+	if err := j.repo.AdoptRemotes(ctx, j.Remote.Remotes); err != nil {
 		return err
 	}
 	// It has an empty file for each pack that the replica has.

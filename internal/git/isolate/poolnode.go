@@ -50,7 +50,7 @@ func (r *runner) runOnPoolNode(ctx context.Context) (engine.Outcome, error) {
 // needsOwner reports whether a remote run has left anything to fetch, verify or land. If it has not,
 // the turn ends at once, even while the node that has the checkout is away.
 func (s *state) needsOwner() bool {
-	hasWork := s.Remote.ResultPack != "" || !s.pending().Empty() || s.Latest.Repairs > 0
+	hasWork := s.Remote.ResultPack != "" || !s.pending().Empty() || !s.Carried.Empty() || s.Latest.Repairs > 0
 	return hasWork || s.Latest.Failure == nil && s.hasGate()
 }
 

@@ -24,22 +24,31 @@ func (s *state) inheritProtection(found target) {
 	s.Settings.Protect = slices.Compact(all)
 }
 
-// checkProtected refuses work that adds, changes or removes a protected file.
+// checkProtected refuses work that adds, changes or removes a protected file. For a pool's task, those
+// include the files that it could not decrypt or encrypt.
 func (j *job) checkProtected(ctx context.Context, work workspace.Work) error {
-	if len(j.Settings.Protect) == 0 || work.Empty() {
+	inPool := j.attempt.Plan.Rules.Pool != ""
+	if len(j.Settings.Protect) == 0 && !inPool || work.Empty() {
 		return nil
 	}
-	files, err := j.repo.Files(ctx, work)
+	changed, err := j.repo.Files(ctx, work)
 	if err != nil {
 		return err
 	}
-	files = slices.DeleteFunc(files, func(name string) bool { return !isProtected(j.Settings.Protect, name) })
-	if len(files) == 0 {
-		return nil
+	what := "protected files (protect)"
+	files := slices.DeleteFunc(slices.Clone(changed), func(name string) bool {
+		return !isProtected(j.Settings.Protect, name)
+	})
+	if len(files) == 0 && inPool {
+		what = "files that need a git filter, such as git-crypt's, which a pool's node lacks"
+		files, err = j.repo.NeedOwnFilter(ctx, changed)
+	}
+	if len(files) == 0 || err != nil {
+		return err
 	}
 	return &obstacle{
 		state: task.ChangesRejected, kind: task.ErrVerifyFailed, final: true, files: files,
-		reason: "it changes protected files (protect): " + listed(files),
+		reason: "it changes " + what + ": " + listed(files),
 		advice: "Your edits were not accepted: they change " + listed(files) + ", which you may not change. " +
 			"Put each back as it was before your task, and finish. If the task cannot be done without that, " + wayOut,
 	}

@@ -53,7 +53,8 @@ func (r *runner) sendToPool(ctx context.Context) error {
 		return err
 	}
 	run := remoteRun{
-		BasePack: pack, BaseCommits: r.commits(), ResultCommits: r.commits(), SideFiles: r.repo.SideFiles(),
+		BasePack: pack, BaseCommits: r.commits(), ResultCommits: r.commits(),
+		SideFiles: r.repo.SideFiles(), Remotes: r.repo.Remotes(),
 	}
 	if err := r.advanceWith(sentToPool, r.Latest, run); err != nil {
 		return err

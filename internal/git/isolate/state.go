@@ -135,8 +135,9 @@ type remoteRun struct {
 	// ResultPack names the pack that a node sent back, and ResultCommits lists the work's commits at that time.
 	ResultPack    string   `json:"back,omitempty"`
 	ResultCommits []string `json:"packed,omitempty"`
-	// SideFiles is as in workspace.Repo.SideFiles.
+	// SideFiles and Remotes are as in workspace.Repo.
 	SideFiles map[string]string `json:"side_files,omitempty"`
+	Remotes   map[string]string `json:"remotes,omitempty"`
 }
 
 // pinName is the name under which the result of the latest turn is pinned.

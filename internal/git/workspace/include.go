@@ -18,11 +18,17 @@ const includeFile = ".worktreeinclude"
 // those that includeFile names, and the folder of the project's hooks, where husky keeps its helper.
 func (t *Worktree) calledFor(ctx context.Context, r *Repo) ([]string, error) {
 	source := cmp.Or(r.copySource, r.Top)
+	if !exists(source) {
+		return nil, nil
+	}
 	var names []string
 	if hooks := r.hooksFolder(); hooks != "" && exists(filepath.Join(source, hooks)) {
 		names = append(names, hooks)
 	}
 	file := filepath.Join(source, includeFile)
+	if r.isReplica() && !exists(file) {
+		file = filepath.Join(t.Dir, includeFile)
+	}
 	rules, err := os.ReadFile(file)
 	if missing(err) {
 		return names, nil

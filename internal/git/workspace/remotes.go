@@ -1,6 +1,8 @@
 package workspace
 
 import (
+	"context"
+	"maps"
 	"net/url"
 	"path/filepath"
 	"slices"
@@ -40,6 +42,37 @@ func (r *Repo) remoteSettings() (own []setting) {
 			setting{section + ".tagopt", "--no-tags"})
 	}
 	return own
+}
+
+// Remotes returns, by name and without logins, the addresses that mean the same on another machine.
+func (r *Repo) Remotes() map[string]string {
+	remotes := map[string]string{}
+	for _, s := range r.remoteSettings() {
+		section, isURL := strings.CutSuffix(s.key, ".url")
+		if isURL && !filepath.IsAbs(s.value) && strings.Contains(s.value, ":") && !strings.HasPrefix(s.value, "file:") {
+			remotes[strings.TrimPrefix(section, "remote.")] = withoutLogin(s.value)
+		}
+	}
+	return remotes
+}
+
+// AdoptRemotes gives a replica the remotes of its original, and no others.
+func (r *Repo) AdoptRemotes(ctx context.Context, theirs map[string]string) (err error) {
+	own := r.Remotes()
+	if maps.Equal(own, theirs) {
+		return nil
+	}
+	for name := range own {
+		// One that the node's user has set for all repositories is not found, and stays.
+		_, _ = r.git.run(ctx, "config", "--local", "--remove-section", "remote."+name)
+	}
+	for name, address := range theirs {
+		if _, err := r.git.run(ctx, "config", "--local", "--", "remote."+name+".url", address); err != nil {
+			return err
+		}
+	}
+	r.config, err = readSettings(ctx, r.user)
+	return err
 }
 
 // withoutLogin takes the password or token out of a web address.

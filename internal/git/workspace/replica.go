@@ -50,6 +50,31 @@ func (r *Repo) AdoptSideFiles(theirs map[string]string) error {
 	return nil
 }
 
+// NeedOwnFilter returns those of the files that only a filter in this repository's own settings can
+// read or write, as with git-crypt. A replica has neither those settings nor their keys.
+func (r *Repo) NeedOwnFilter(ctx context.Context, files []string) (filtered []string, err error) {
+	out, err := r.git.run(ctx, "config", "--local", "--includes", "-z", "--get-regexp", `^filter\..*\.(smudge|process)$`)
+	if answeredNo(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	own := map[string]bool{}
+	for _, item := range splitNUL(out) {
+		key, command, _ := strings.Cut(item, "\n")
+		if command != "cat" {
+			own[key[len("filter."):strings.LastIndexByte(key, '.')]] = true
+		}
+	}
+	out, err = r.git.runWithInput(ctx, strings.Join(files, "\x00"), "check-attr", "-z", "--stdin", "filter")
+	for answer := range slices.Chunk(splitNUL(out), 3) { // the file, the attribute and its value
+		if own[answer[len(answer)-1]] {
+			filtered = append(filtered, answer[0])
+		}
+	}
+	return filtered, err
+}
+
 // OpenReplica returns the local copy, at top, of a repository on another machine, and makes it
 // if need be. It has objects and no checkout, so workspace.copy reads the folder copySource.
 func OpenReplica(ctx context.Context, top, format, copySource string, env []string, home string) (*Repo, error) {

@@ -194,5 +194,9 @@ func scratchBelow(parent *Parent) []string {
 	if parent.Plan.Scratch != nil {
 		return parent.Plan.Scratch
 	}
-	return append(proc.Scratch(parent.Dir, parent.Env), os.DevNull) // Never empty, even with no HOME.
+	return scratchOf(parent.Dir, parent.Env)
+}
+
+func scratchOf(dir string, env config.Env) []string {
+	return append(proc.Scratch(dir, env), os.DevNull) // Never empty, even with no HOME.
 }

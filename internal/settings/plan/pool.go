@@ -5,7 +5,9 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 
+	"github.com/errand/errand/internal/agents/harness"
 	"github.com/errand/errand/internal/engine/record"
 	"github.com/errand/errand/internal/git/workspace"
 	"github.com/errand/errand/internal/settings/config"
@@ -84,6 +86,55 @@ func (d *draft) fitToPool(own *Isolation) error {
 	// Most have no such folder.
 	if stored, _ := os.ReadDir(filepath.Join(own.Repo.Common, "lfs", "objects")); len(stored) > 0 {
 		return invalid("the repository uses Git LFS, whose files do not travel to a pool")
+	}
+	return nil
+}
+
+// usesPool reports whether the task, or any of its steps, goes to a pool.
+func (p *Plan) usesPool() bool {
+	return p.Rules.Pool != "" || slices.ContainsFunc(p.Steps, func(step Plan) bool { return step.usesPool() })
+}
+
+// requireReviewerHere refuses a reviewer that has taken over models which only a pool's nodes can call.
+func (d *draft) requireReviewerHere(models []record.Model) (err error) {
+	if !d.usesPool() || d.caller.Previews {
+		return nil
+	}
+	here := *d.settings
+	here.Elsewhere = false
+	for _, model := range slices.Backward(models) {
+		if model.Harness != "" {
+			_, err = harness.Find(&here, d.caller.Env, d.Spec.Cwd, model.Harness)
+		} else {
+			_, err = provider.Through(model, &here, d.caller.Env)
+		}
+		if err == nil {
+			return nil
+		}
+	}
+	if err != nil {
+		return invalid("a reviewer runs on this node, not in the pool, and needs a model that works here: %v", err)
+	}
+	return nil
+}
+
+// FitToNode adds this node's own settings to the plan of a pool's task. The plan was made on another
+// machine, and knows nothing of the keys, caches and folders here.
+func (p *Planner) FitToNode(planned *Plan) error {
+	settings, err := p.settings.LoadUser(p.env)
+	if err != nil {
+		return err
+	}
+	planned.KeyEnv = slices.Concat(planned.KeyEnv, provider.OwnKeyVariables(settings))
+	if planned.Spec.Access == task.AccessFull {
+		return nil
+	}
+	planned.Confinement.Network = planned.Confinement.Network.Narrow(settings.Sandbox.Network)
+	planned.PassEnv = slices.Concat(planned.PassEnv, settings.Sandbox.PassEnv)
+	planned.Reveal = slices.Concat(planned.Reveal, settings.Sandbox.Reveal)
+	planned.Writable = slices.Concat(planned.Writable, settings.Workspace.Writable)
+	if planned.BelowSandbox() {
+		planned.Scratch = scratchOf(planned.Spec.Cwd, p.env)
 	}
 	return nil
 }

@@ -118,6 +118,9 @@ func (d *draft) checkReviewer() error {
 	reviewer, err := d.planner.planReviewer(Caller{Env: d.caller.Env, Previews: d.caller.Previews}, parent,
 		Review{Spec: d.Isolation.Review, Prompt: "Review.", Budgets: []record.Rules{d.Rules}})
 	if err == nil {
+		err = d.requireReviewerHere(reviewer.Rules.Models)
+	}
+	if err == nil {
 		err = CheckMeasurable(d.Rules, reviewer.Rules.Models)
 	}
 	return within("review", err)

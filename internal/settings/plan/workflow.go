@@ -63,6 +63,9 @@ func (p *Planner) planCall(caller Caller, spec task.Spec, at *position) (Plan, e
 
 	defaults := workflow.Spec
 	defaults.Cwd, defaults.Phase = "", "" // The caller has the folder, and the script has its own phases.
+	if spec.Isolated != nil && !*spec.Isolated {
+		defaults.Pool = "" // It asks for the workflow's own files.
+	}
 	planned, err := p.plan(caller, inherit(moved(spec, workflow.Spec), defaults, toSteps), at)
 	if err != nil {
 		return Plan{}, err

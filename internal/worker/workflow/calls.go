@@ -111,6 +111,7 @@ func specOf(c *call, in input) (spec task.Spec, err error) {
 	case opRead:
 		// A command reads it, so that the sandbox decides what may be read.
 		in.Argv, spec.Access = []string{"cat", "--", in.Text}, task.AccessRead
+		spec.Isolated = new(false)
 		fallthrough
 	case opExec:
 		if spec.Command != "" {

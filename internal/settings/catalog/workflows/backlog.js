@@ -9,7 +9,7 @@ if (!args?.items === !args?.command) throw new Error('backlog needs one of the a
 let listed = args.items
 if (args.command) {
   phase('List')
-  const found = await errand.exec(['sh', '-c', args.command], { description: args.command })
+  const found = await errand.exec(['sh', '-c', args.command], { description: args.command, isolated: false })
   if (!found.ok) {
     const hint = errand.access === 'full' ? '' : ' If it needs your login, as gh does, give --access full.'
     throw new Error(`The command failed.${hint}\n${found.output}`)

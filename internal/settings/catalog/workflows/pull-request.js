@@ -50,8 +50,13 @@ for (let round = 0, replaced; ; round++) {
 }
 
 // These commands have the run's full access, and so the user's login. The agent never does.
+// They need the user's branches too, so they go to no pool.
+function exec(words) {
+  return errand.exec(words, { isolated: false })
+}
+
 async function run(...words) {
-  const done = await errand.exec(words)
+  const done = await exec(words)
   if (!done.ok) throw new Error(`${words.slice(0, 3).join(' ')} failed: ${done.output}`)
   return done.output.trim()
 }
@@ -68,7 +73,7 @@ async function push() {
 
 async function open() {
   const [title, ...body] = (await run('git', 'log', '-1', '--format=%B', branch, '--')).split('\n')
-  const { output } = await errand.exec(['gh', 'pr', 'create', '--head', branch, ...(base ? ['--base', base] : []),
+  const { output } = await exec(['gh', 'pr', 'create', '--head', branch, ...(base ? ['--base', base] : []),
     '--title', title, '--body', body.join('\n').trim() || worker.summary || title])
   // gh also gives the address when it refuses because the pull request exists, as after a crash.
   const address = output.match(/^https?:\S+\/pull\/\d+$/m)
@@ -111,6 +116,6 @@ async function comments(pull) {
 
 async function logOf(check) {
   const job = check.link.match(/\/actions\/runs\/\d+\/job\/(\d+)/)
-  const read = job && await errand.exec(['gh', 'run', 'view', '--job', job[1], '--log-failed'])
+  const read = job && await exec(['gh', 'run', 'view', '--job', job[1], '--log-failed'])
   return read?.ok ? `The end of its log:\n\n${read.output.slice(-20000)}` : `Its log is at ${check.link}`
 }
