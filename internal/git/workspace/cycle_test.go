@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -262,6 +263,30 @@ func TestPruningDuringATaskLosesNothing(t *testing.T) {
 	same(t, "the files", f.user(`cat a d/*`), "dirty\nlater")
 	must(t, f.repo.Unpin(t.Context(), "task"))
 	same(t, "the pins", f.user(`git for-each-ref refs/errand`), "")
+}
+
+// git gc notes the packs, copies what the refs lead to, and then removes the packs that it noted.
+func TestATaskThatStartsDuringAPruneKeepsItsBranches(t *testing.T) {
+	f := newFixture(t, firstCommit+`git checkout -qb other; git commit -q --allow-empty -m other; git checkout -q main`)
+	f.start()
+	f.repo.GiveBack(t.Context(), "task")
+	f.user(`ls .git/objects/pack/* >../noted`)
+	f.start()
+	f.user(`xargs rm -f <../noted; git fsck --no-dangling`)
+}
+
+// git prune also removes the temporary file of a pack that is being received.
+func TestAPackThatAPruneRemovesIsSentAgain(t *testing.T) {
+	f := newFixture(t, firstCommit+`git checkout -qb other; git commit -q --allow-empty -m other; git checkout -q main`)
+	f.repo.public.program = filepath.Join(f.root, "git")
+	f.user(`cat >../git <<'END'
+#!/bin/sh
+case " $* " in *" index-pack "*) mkdir "$HOME/pruned" 2>/dev/null && exit 128;; esac
+exec git "$@"
+END
+chmod +x ../git`)
+	f.start()
+	f.user(`test -d ../pruned; git rev-parse --verify refs/errand/task/branches^{tree}`)
 }
 
 func TestAMirrorIsNoticed(t *testing.T) {

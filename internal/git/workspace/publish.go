@@ -3,6 +3,7 @@ package workspace
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -166,9 +167,21 @@ func (r *Repo) asideAlone(ctx context.Context, p Publication, tree string) (stri
 
 func isSnapshotMessage(message string) bool { return strings.TrimSpace(message) == snapshotMessage }
 
+// exportTries allows for a git gc --prune=now, which removes the temporary files of a pack that is arriving.
+const exportTries = 3
+
 // export gives the user's repository what a commit needs, and then runs a git command there that puts a ref on it.
 // Like a fetch, it sends a pack that is marked to be kept until then, so no git gc can come between the two.
-func (r *Repo) export(ctx context.Context, commit string, setRef ...string) error {
+func (r *Repo) export(ctx context.Context, commit string, setRef ...string) (err error) {
+	for range exportTries {
+		if err = r.tryExport(ctx, commit, setRef); err == nil || ctx.Err() != nil {
+			break
+		}
+	}
+	return err
+}
+
+func (r *Repo) tryExport(ctx context.Context, commit string, setRef []string) error {
 	var added, pack string
 	var err error
 	if !r.isReplica() {
@@ -234,9 +247,9 @@ func (r *Repo) Borrow(ctx context.Context, owner string, commit Commit, tips []s
 		} else {
 			tips = append(tips, commit.ID)
 		}
-		// With no date of its own, it is one object for all the tasks that see the same branches.
-		const ident = ownIdentity + " 1 +0000"
-		all, err := r.commitAs(ctx, ident, ident, commit.Tree, "The branches that a task can see", tips...)
+		// A pack is named by its content, and a running git gc removes any that it saw unused, kept or not.
+		// So this commit must differ from all earlier ones.
+		all, err := r.commit(ctx, commit.Tree, "The branches that a task can see\n\n"+rand.Text(), tips...)
 		if err != nil {
 			return err
 		}
