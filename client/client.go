@@ -93,6 +93,16 @@ func (c *Client) WithSession(session string) *Client {
 	return &other
 }
 
+// WithDir returns a client that shares c's connections and calls from another working directory.
+func (c *Client) WithDir(dir string) *Client {
+	other := *c
+	other.options.Dir = dir
+	return &other
+}
+
+// Dir is the working directory that c calls from.
+func (c *Client) Dir() string { return c.options.Dir }
+
 // Close drops the idle connections.
 func (c *Client) Close() { c.http.CloseIdleConnections() }
 

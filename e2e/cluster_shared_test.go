@@ -109,7 +109,7 @@ func (c sharedCluster) replacedGateAndDiscard(t *testing.T) {
 	blocked := home.Run(Pooled(Agent("", scripted.Say("Blocked: no access."))))
 	WantFailure(t, blocked, task.ErrBlocked)
 	home.Errand("discard", blocked.ID).OK()
-	Equal(t, "whether it needs a person", c.server.Get(blocked.ID).NeedsMessage, false)
+	Equal(t, "whether it needs a person", c.server.Get(blocked.ID).Unsettled, false)
 }
 
 func (c sharedCluster) checkpoints(t *testing.T) {

@@ -44,6 +44,8 @@ func openStored(t *testing.T, fixture string) {
 	w.AwaitState("asker", task.AwaitingInput)
 	w.wantAsRecorded(Decode[map[string]any](t, w.Read(root+"/copy/recorded.json")))
 
+	Equal(t, "a search of what was stored", found(w.World, "--all", "--search", "CUT-OFF"), "cut-off")
+
 	w.Model.Release("stored")
 	if sinceFormat5 {
 		w.continueFormat5()

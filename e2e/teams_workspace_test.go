@@ -148,3 +148,19 @@ func TestAFailedStartStopsTheLastMemberFirst(t *testing.T) {
 	}
 	Equal(t, "the order of the endings", strings.Join(ended, " "), "dee eve cy bob ann crew")
 }
+
+func TestCancelingAnIdleMemberHoldsItsEdits(t *testing.T) {
+	w := NewWorld(t, Setup{Git: true})
+	w.IdleTeam("ann", "bob")
+	w.MailScript("ann", BashStep("echo ann >a.txt"), scripted.Say("Done."))
+	w.MailScript("bob", BashStep("echo bob >b.txt"), scripted.Say("Done."))
+	w.AwaitTeamIdle()
+
+	Contains(t, "the cancel", w.Errand("cancel", "ann").OK().Stdout, "ann has left its team")
+	w.Errand("team", "stop", "crew").OK()
+	Equal(t, "the other member's edits", w.Read("b.txt"), "bob\n")
+	w.WantNoFile("a.txt")
+	WantChanges(t, w.Get("ann"), task.ChangesHeld)
+	w.Errand("land", "ann").OK()
+	Equal(t, "the held edits", w.Read("a.txt"), "ann\n")
+}

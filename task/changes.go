@@ -120,6 +120,8 @@ type PathReply struct {
 // DiscardRequest gives up the unlanded work of a task and of all below it, and takes them off what needs a person.
 type DiscardRequest struct {
 	Task string `json:"task_id,omitempty"`
+	// KeepWork gives nothing up, and only clears Task.Unsettled of this one task.
+	KeepWork bool `json:"keep_work,omitempty"`
 }
 
 // DiscardReply is the task afterwards.

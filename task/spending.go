@@ -20,7 +20,8 @@ func Dimensions() []Dimension { return []Dimension{ByDay, ByModel, ByAgent, ByPr
 type UsageRequest struct {
 	// By lists dimensions, with commas between them. Empty is all four.
 	By string `json:"by,omitempty"`
-	// Since and Until are the first and the last day, as 2006-01-02.
+	// Since and Until are the first and the last day, in the daemon's time zone: 2030-01-31, today,
+	// yesterday, or 7d for the first of the last seven days.
 	Since string `json:"since,omitempty"`
 	Until string `json:"until,omitempty"`
 }
@@ -73,6 +74,8 @@ func (s *Spending) Add(more Spending) {
 type UsageReply struct {
 	Rows  []Spending `json:"rows"`
 	Total Spending   `json:"total"`
+	// Today is the date by the daemon's time zone.
+	Today string `json:"today,omitempty"`
 	// Quotas has each subscription's windows that have not reset yet, whatever days were asked for.
 	Quotas []Quota `json:"quotas,omitempty"`
 }

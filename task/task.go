@@ -89,9 +89,13 @@ type Task struct {
 	Children  []Child         `json:"children,omitempty"`
 	Monitor   *Monitor        `json:"monitor,omitempty"`
 	Team      *Team           `json:"team,omitempty"`
-	// NeedsMessage is true while a task that ended blocked or incomplete waits for a person, with no
-	// agent above it to see to that. A message, a retry, a landing or a discard clears it.
-	NeedsMessage bool `json:"needs_message,omitempty"`
+	// Tries is set on a best of N.
+	Tries *Tries `json:"tries,omitempty"`
+	// Unsettled is true while a finished task is left to a person, with no agent above to see to it: it has
+	// failed, or its edits are on a branch. A message, a retry, a landing in the checkout or a discard clears it.
+	Unsettled bool `json:"unsettled,omitempty"`
+	// Failing is true of a running monitor whose latest firing failed.
+	Failing bool `json:"failing,omitempty"`
 	// Warnings are one-line remarks on how the task runs, such as a missing sandbox.
 	Warnings []string `json:"warnings,omitempty"`
 	// NoticeID is set when the reply that holds this task delivers a notice.
@@ -121,15 +125,17 @@ func (t Task) Row() Task {
 		ID: t.ID, Name: t.Name, Kind: t.Kind, DisplayName: t.DisplayName, State: t.State,
 		StateDetail: t.StateDetail, Activity: t.Activity, Turn: t.Turn, Attempt: t.Attempt, ParentID: t.ParentID,
 		Agent: t.Agent, Model: t.Model, Node: t.Node, Progress: t.Progress, ExitCode: t.ExitCode, Usage: t.Usage,
-		CreatedAt: t.CreatedAt, StartedAt: t.StartedAt, FinishedAt: t.FinishedAt, NeedsMessage: t.NeedsMessage,
-		Phase: t.Phase,
+		CreatedAt: t.CreatedAt, StartedAt: t.StartedAt, FinishedAt: t.FinishedAt, Unsettled: t.Unsettled,
+		Failing: t.Failing, Phase: t.Phase,
 	}
 	if t.Error != nil {
 		row.Error = &Error{Kind: t.Error.Kind}
 	}
 	if t.Changes != nil {
 		c := t.Changes
-		row.Changes = &Changes{State: c.State, Branch: c.Branch, GatheredIn: c.GatheredIn, InPlace: c.InPlace}
+		row.Changes = &Changes{
+			State: c.State, Branch: c.Branch, GatheredIn: c.GatheredIn, InPlace: c.InPlace, Landing: c.Landing,
+		}
 	}
 	return row
 }
@@ -141,22 +147,20 @@ type Progress struct {
 	Label   string `json:"label,omitempty"`
 }
 
-// InputRequest is a question that a task waits on.
-type InputRequest struct {
-	ID     string `json:"id"`
-	Prompt string `json:"prompt"`
-	// Approval marks a request for permission. The answer "yes" grants it.
-	Approval bool `json:"approval,omitempty"`
-	// Deadline is when an unanswered approval is denied.
-	Deadline time.Time `json:"deadline,omitzero"`
-}
-
 // Artifact is a file or link that a worker named as part of its result. In a
 // task, Path is that of the copy that Errand keeps.
 type Artifact struct {
 	Name string `json:"name"`
 	Path string `json:"path,omitempty"`
 	URL  string `json:"url,omitempty"`
+}
+
+// Tries describes a best of N. Its first Count children are the tries.
+type Tries struct {
+	Count int `json:"count"`
+	// Winner is the id of the try that was picked, once one has been, and Reason says why.
+	Winner string `json:"winner,omitempty"`
+	Reason string `json:"reason,omitempty"`
 }
 
 // Child is a task's line in its parent.

@@ -21,8 +21,18 @@ type ListRequest struct {
 	// less the tries of a best of N.
 	TopLevel bool `json:"top_level,omitempty"`
 	Held     bool `json:"held,omitempty"`
-	// NeedsMessage keeps the tasks that have Task.NeedsMessage.
-	NeedsMessage bool `json:"needs_message,omitempty"`
+	// Unsettled keeps the tasks that have Task.Unsettled.
+	Unsettled bool `json:"unsettled,omitempty"`
+	// Search keeps the tasks that have each of its words, in any case, in their name, title, prompts or answers.
+	Search string `json:"search,omitempty"`
+	// Project keeps the tasks of the project that this folder is in, in any session.
+	Project string `json:"project,omitempty"`
+	// Since and Until bound when a task was created. Each is a day (2030-01-31, today, yesterday) in the
+	// daemon's time zone, a time in RFC 3339, or a time ago (90m, 12h, 7d). Both include their whole day.
+	Since string `json:"since,omitempty"`
+	Until string `json:"until,omitempty"`
+	// Details adds to each row its question, summary, error and changes. It still delivers nothing.
+	Details bool `json:"details,omitempty"`
 	// Under keeps only that task and what is below it, in any session.
 	Under  string `json:"under,omitempty"`
 	Cursor string `json:"cursor,omitempty"`
@@ -37,6 +47,8 @@ type ListReply struct {
 	Count int `json:"count"`
 	// Cursor gives the next page. It is absent on the last.
 	Cursor string `json:"cursor,omitempty"`
+	// NewerCursor gives the page before this one. It is absent on the first.
+	NewerCursor string `json:"newer_cursor,omitempty"`
 	// EventCursor is where to follow events from, to keep these rows current.
 	EventCursor string `json:"event_cursor,omitempty"`
 }
@@ -104,6 +116,8 @@ type CancelReply struct {
 	State  State  `json:"state"`
 	// CancelRequested is false when the task and all below it had already ended.
 	CancelRequested bool `json:"cancel_requested"`
+	// LeftTeam is true if the task was a member of a running team. What it has not landed is then held.
+	LeftTeam bool `json:"left_team,omitempty"`
 }
 
 // WaitRequest waits for tasks to end or to ask for input. With no task named it

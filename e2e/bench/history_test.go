@@ -48,6 +48,9 @@ func BenchmarkStoredTasks(b *testing.B) {
 		{"wait", func(h *history) { WantState(b, h.Wait(h.oldest)[0], task.Failed) }},
 		{"wait-any", func(h *history) { Equal(b, "the notices", len(h.Wait()), 0) }},
 	}
+	// A search reads every task's texts, so it has no ratio to hold.
+	search := list(task.ListRequest{All: true, Search: "oldest"}, 1)
+	var searches []time.Duration
 	few, many := stored(1000), stored(100_000)
 	for b.Loop() {
 		for _, h := range []*history{few, many} {
@@ -57,7 +60,9 @@ func BenchmarkStoredTasks(b *testing.B) {
 				h.times[verb.name] = append(h.times[verb.name], timed(func() { verb.call(h) }))
 			}
 		}
+		searches = append(searches, timed(func() { search(many) }))
 	}
+	b.ReportMetric(median(searches)/float64(time.Second), "search-seconds")
 	b.ReportMetric(median(many.times["start"]), "ns/op")
 	b.ReportMetric(float64(databaseBytes(many.World))/100_000, "bytes/task")
 	for _, verb := range verbs {

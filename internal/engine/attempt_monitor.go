@@ -152,6 +152,7 @@ func (m *monitor) record(ctx context.Context, ended time.Time, exitCode *int, fa
 			return err // The last firing is told as the task's ending.
 		}
 		r.Task.ExitCode = exitCode
+		r.Task.Failing = failure != nil
 		r.Task.Summary = record.Summarize(output)
 		r.Task.Progress = nil
 		t.save(r)

@@ -103,7 +103,7 @@ func (q *Questions) awaitAnswer(ctx context.Context, request task.InputRequest) 
 			err = task.Errorf(task.ErrConflict, "the question was withdrawn")
 		}
 		if err == nil {
-			answer = task.Answer{Answer: replies[0].Text, Approved: request.Approval && approves(replies[0].Text)}
+			answer = task.Answer{Answer: replies[0].Text, Approved: request.Approval && task.Approves(replies[0].Text)}
 		}
 		return err
 	})

@@ -29,6 +29,45 @@ func (a *Attempt) BestOf(ctx context.Context) (group string, steps []string, err
 	return group, steps, err
 }
 
+// PickAttachment names the Pick of a best of N.
+const PickAttachment = "verdict"
+
+// Pick is the try that has won a best of N. It is stored before that lands, so that a second try
+// never lands after a crash or a retry.
+type Pick struct {
+	Winner string `json:"winner"`
+	ID     string `json:"winner_id"`
+	Turn   int    `json:"winner_turn"`
+	Reason string `json:"reason"`
+}
+
+// IsFor reports whether this turn of a step was picked.
+func (p Pick) IsFor(step task.Task) bool { return step.ID == p.ID && step.Turn == p.Turn }
+
+// triesOf describes a best of N. It is nil for any other task.
+func triesOf(reader record.Reader, r *record.Record) (*task.Tries, error) {
+	if r.Outline.Mode != string(plan.BestOf) {
+		return nil, nil
+	}
+	var planned plan.Plan
+	if _, err := attachment(reader, r.Task.ID, planAttachment, &planned); err != nil {
+		return nil, err
+	}
+	tries := &task.Tries{Count: planned.Spec.BestOf}
+	var pick Pick
+	if picked, err := attachment(reader, r.Task.ID, PickAttachment, &pick); err != nil || !picked {
+		return tries, err
+	}
+	winner, err := load(reader, pick.ID)
+	if err != nil {
+		return nil, err
+	}
+	if winner.GroupTurn == pick.Turn { // A retry makes the pick stale.
+		tries.Winner, tries.Reason = pick.ID, pick.Reason
+	}
+	return tries, nil
+}
+
 // markReplaced keeps the changes of the tasks that a landing replaces in step with that landing and its undo.
 func (t *txn) markReplaced(before, after task.Changes) error {
 	switch {

@@ -37,8 +37,11 @@ func (c *Caller) Cancel(ctx context.Context, ref string) (task.CancelReply, erro
 		if err != nil {
 			return err
 		}
+		if reply.LeftTeam, err = t.cancelMembership(r); err != nil {
+			return err
+		}
 		unfinished, err := t.cancelTree(r)
-		reply.CancelRequested = unfinished || len(landings) > 0
+		reply.CancelRequested = unfinished || len(landings) > 0 || reply.LeftTeam
 		target = *r
 		return err
 	})
@@ -68,6 +71,22 @@ func (c *Caller) Cancel(ctx context.Context, ref string) (task.CancelReply, erro
 		err = nil
 	}
 	return reply, err
+}
+
+// cancelMembership takes a member out of a team that goes on, and reports whether r was one.
+// The team then holds its edits, as it does those of a turn that was canceled.
+func (t *txn) cancelMembership(r *record.Record) (bool, error) {
+	if !r.IsMember() || !r.Task.CancelRequestedAt.IsZero() {
+		return false, nil
+	}
+	team, err := load(t, r.Task.ParentID)
+	if err != nil || team.Stage == record.Done || team.TeamEnding() {
+		return false, err
+	}
+	if err := t.dismiss(r); err != nil {
+		return false, err
+	}
+	return true, t.apply(r, record.LeaveTeam{Canceled: r.Stage == record.Done})
 }
 
 // cancelTree reports whether r, or anything below it, had yet to end.

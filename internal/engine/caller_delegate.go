@@ -7,6 +7,7 @@ import (
 	"github.com/errand/errand/internal/agents/tools/toolname"
 	"github.com/errand/errand/internal/engine/record"
 	"github.com/errand/errand/internal/settings/plan"
+	"github.com/errand/errand/internal/support/text"
 	"github.com/errand/errand/task"
 )
 
@@ -199,6 +200,7 @@ func (t *txn) create(
 		}
 	}
 	t.insert(r)
+	t.AddSearchText(id, text.Joined("\n", r.Task.Name, r.Task.DisplayName, planned.Spec.Prompt, planned.Spec.Command))
 	if planned.Origin != nil {
 		t.Inherit(id, planned.Origin.Digests)
 		t.SharePictures(planned.Origin.Task, id)

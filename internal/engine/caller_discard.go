@@ -19,16 +19,16 @@ func (c *Caller) Discard(ctx context.Context, req task.DiscardRequest) (task.Dis
 		return task.DiscardReply{}, err
 	}
 	id := r.Task.ID
-	if r.Task.State == task.AwaitingInput {
-		if err := c.mayDiscard(ctx, r); err != nil {
-			return task.DiscardReply{}, err
-		}
-		if _, err := c.Cancel(ctx, id); err != nil {
-			return task.DiscardReply{}, err
-		}
+	if err := c.mayDiscard(ctx, r); err != nil {
+		return task.DiscardReply{}, err
 	}
 	done := task.GCReply{Discarded: []task.Task{}}
-	if err := c.discard(ctx, task.GCRequest{Discard: []string{id}}, &done); err != nil {
+	if req.KeepWork {
+		err = c.engine.settle(ctx, id)
+	} else {
+		err = c.giveUp(ctx, r, &done)
+	}
+	if err != nil {
 		return task.DiscardReply{}, err
 	}
 	after, err := view(ctx, c.engine, func(reader record.Reader) (task.Task, error) {
@@ -43,6 +43,15 @@ func (c *Caller) Discard(ctx context.Context, req task.DiscardRequest) (task.Dis
 
 func (c *Caller) mayDiscard(ctx context.Context, r *record.Record) error {
 	return cmp.Or(c.may(toolname.LandTask), c.mayLand(r), c.engine.requireHome(ctx, r))
+}
+
+func (c *Caller) giveUp(ctx context.Context, r *record.Record, done *task.GCReply) error {
+	if r.Task.State == task.AwaitingInput {
+		if _, err := c.Cancel(ctx, r.Task.ID); err != nil {
+			return err
+		}
+	}
+	return c.discard(ctx, task.GCRequest{Discard: []string{r.Task.ID}}, done)
 }
 
 func (c *Caller) discard(ctx context.Context, req task.GCRequest, reply *task.GCReply) error {
@@ -80,8 +89,8 @@ func (c *Caller) discard(ctx context.Context, req task.GCRequest, reply *task.GC
 				err = c.engine.isolator.Discard(ctx, r.Task.ID)
 			}
 		}
-		if err == nil && r.Task.NeedsMessage && !req.DryRun {
-			err = c.engine.dismiss(ctx, r.Task.ID)
+		if err == nil && r.Task.Unsettled && !req.DryRun {
+			err = c.engine.settle(ctx, r.Task.ID)
 		}
 		if err != nil {
 			return err
@@ -90,14 +99,14 @@ func (c *Caller) discard(ctx context.Context, req task.GCRequest, reply *task.GC
 	return nil
 }
 
-// dismiss takes a blocked or incomplete task off what needs a person.
-func (e *Engine) dismiss(ctx context.Context, id string) error {
+// settle takes a task off what needs a person.
+func (e *Engine) settle(ctx context.Context, id string) error {
 	return e.update(ctx, func(t *txn) error {
 		r, err := load(t, id)
 		if err != nil {
 			return err
 		}
-		r.Task.NeedsMessage = false
+		r.Task.Unsettled = false
 		t.save(r)
 		t.emit(r, task.EventChanges)
 		return nil

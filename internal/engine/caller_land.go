@@ -160,6 +160,7 @@ func (c *Caller) beginLanding(ctx context.Context, asked record.Landing) (l *lan
 		if err := t.apply(r, record.BeginLanding{Landing: asked}); err != nil {
 			return err
 		}
+		t.emit(r, task.EventChanges)
 		t.AfterCommit(func() { l = c.engine.startLanding(*r, c.isolatorEnv(), waiter) })
 		return nil
 	})

@@ -56,6 +56,7 @@ func (c *Caller) Message(ctx context.Context, req task.MessageRequest) (task.Mes
 		}
 		message.Turn = r.Task.Turn
 		t.PutMessage(message)
+		t.AddSearchText(r.Task.ID, message.Text)
 		t.emit(r, task.EventMessage)
 		t.wake(r.Task.ID)
 		return nil
@@ -74,7 +75,7 @@ func (t *txn) deliver(r *record.Record, message *record.Message, follow followUp
 	question := r.Task.InputRequest
 	switch {
 	case question != nil && (message.InReplyTo == question.ID ||
-		message.InReplyTo == "" && decides(question, message.Text)):
+		message.InReplyTo == "" && question.AnsweredBy(message.Text)):
 		if needed := r.AccessToApprove(message.Sender); question.Approval && needed.Exceeds(follow.ceiling) {
 			return "", task.Errorf(task.ErrForbidden,
 				"only a caller with %s access may answer this approval; it has gone to one. Do not try again", needed)

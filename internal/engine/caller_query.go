@@ -8,93 +8,13 @@ import (
 
 	"github.com/errand/errand/internal/agents/tools/toolname"
 	"github.com/errand/errand/internal/engine/record"
-	"github.com/errand/errand/internal/settings/plan"
-	"github.com/errand/errand/internal/support/text"
 	"github.com/errand/errand/task"
 )
 
 const (
-	defaultPage    = 50
-	maxPage        = 1000
 	recentMessages = 20
 	outputTail     = 64 << 10
 )
-
-// List returns one page of rows, newest first. It delivers nothing.
-func (c *Caller) List(ctx context.Context, req task.ListRequest) (task.ListReply, error) {
-	if err := cmp.Or(c.may(toolname.ListTasks), checkList(req)); err != nil {
-		return task.ListReply{}, err
-	}
-	filter := c.scope()
-	if req.All {
-		filter.Session = ""
-	}
-	page := min(cmp.Or(req.Limit, defaultPage), maxPage)
-	filter.State = req.State
-	filter.Kind = req.Kind
-	filter.Before = req.Cursor
-	filter.Limit = page + 1
-	filter.TopLevel, filter.Held = req.TopLevel, req.Held
-	filter.NeedsMessage = req.NeedsMessage
-
-	reply := task.ListReply{Tasks: []task.Task{}}
-	err := c.engine.store.View(ctx, func(reader record.Reader) error {
-		records, err := c.listed(reader, filter, req.Under)
-		if err != nil {
-			return err
-		}
-		if len(records) > page {
-			records = records[:page]
-			reply.Cursor = records[page-1].Task.ID
-		}
-		reply.Tasks = reply.Tasks[:0]
-		for _, r := range records {
-			row := r.Task.Row()
-			if req.All {
-				row = r.GlobalRow()
-				row.StepID, row.Needs = r.Task.StepID, r.Task.Needs
-			}
-			reply.Tasks = append(reply.Tasks, row)
-		}
-		reply.Count = len(records)
-		reply.EventCursor, err = reader.LastCursor()
-		return err
-	})
-	return reply, err
-}
-
-func checkList(req task.ListRequest) error {
-	switch {
-	case req.State != "" && !slices.Contains(task.States(), req.State):
-		return task.Errorf(task.ErrInvalid, "%s", text.Unknown("state", req.State, task.States()))
-	case req.Kind != "" && !slices.Contains(task.Kinds(), req.Kind):
-		return task.Errorf(task.ErrInvalid, "%s", text.Unknown("kind", req.Kind, task.Kinds()))
-	case req.Cursor != "" && !strings.HasPrefix(req.Cursor, plan.IDPrefix):
-		return task.Errorf(task.ErrInvalid, "the cursor is not one that a list gave")
-	case req.Limit < 0:
-		return task.Errorf(task.ErrInvalid, "limit cannot be negative")
-	}
-	return nil
-}
-
-func (c *Caller) listed(reader record.Reader, filter record.Filter, under string) ([]*record.Record, error) {
-	if under == "" {
-		return reader.Tasks(filter)
-	}
-	top, err := c.find(reader, under)
-	if err != nil {
-		return nil, err
-	}
-	filter.Session, filter.Below = "", top.Path
-	below, err := reader.Tasks(filter)
-	if err != nil {
-		return nil, err
-	}
-	// The top is older than all below it, so it comes last.
-	filter.Below, filter.ID = "", top.Task.ID
-	itself, err := reader.Tasks(filter)
-	return append(below, itself...), err
-}
 
 // Get returns a task whole, with its messages.
 func (c *Caller) Get(ctx context.Context, req task.GetRequest) (task.GetReply, error) {
@@ -168,8 +88,8 @@ func (e *Engine) showTask(reader record.Reader, r *record.Record, turn int) (sho
 			return shown, err
 		}
 	}
-	if !r.HasChildren() {
-		return shown, nil
+	if shown.Tries, err = triesOf(reader, r); err != nil || !r.HasChildren() {
+		return shown, err
 	}
 	listed := record.Filter{Parent: r.Task.ID}
 	if r.Task.Kind == task.KindMonitor {

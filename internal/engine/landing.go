@@ -152,10 +152,6 @@ func (t *txn) endLanding(r *record.Record, notify bool) error {
 		return err
 	}
 	t.Attach(r.Task.ID, record.LandingProcessesAttachment, nil)
-	if r.Task.NeedsMessage && r.Task.Changes.State == task.ChangesLanded {
-		r.Task.NeedsMessage = false // The work was taken as it is.
-		t.save(r)
-	}
 	t.emit(r, task.EventChanges)
 	if recipient == "" {
 		return nil

@@ -3,11 +3,13 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/errand/errand/internal/engine/record"
+	"github.com/errand/errand/internal/support/period"
 	"github.com/errand/errand/internal/support/text"
 	"github.com/errand/errand/task"
 )
@@ -32,12 +34,14 @@ func (c *Caller) Usage(ctx context.Context, req task.UsageRequest) (task.UsageRe
 	if c.Attempt != nil {
 		return task.UsageReply{}, task.Errorf(task.ErrForbidden, "a task sees only its own usage, which get_task gives")
 	}
-	if err := checkUsage(req); err != nil {
-		return task.UsageReply{}, err
+	today := time.Now()
+	req, err := resolveUsage(req, today)
+	if err != nil {
+		return task.UsageReply{}, task.Errorf(task.ErrInvalid, "%v", err)
 	}
 	var rows []task.Spending
 	var quotas []task.Quota
-	err := c.engine.store.View(ctx, func(reader record.Reader) (err error) {
+	err = c.engine.store.View(ctx, func(reader record.Reader) (err error) {
 		if rows, err = reader.Ledger(req.Since, req.Until); err != nil {
 			return err
 		}
@@ -45,25 +49,27 @@ func (c *Caller) Usage(ctx context.Context, req task.UsageRequest) (task.UsageRe
 		return err
 	})
 	reply := sumBy(req.Split(), rows)
+	reply.Today = today.Format(time.DateOnly)
 	reply.Quotas = quotas
 	return reply, err
 }
 
-func checkUsage(req task.UsageRequest) error {
+// resolveUsage checks a request, and gives its days as dates. The ledger's days are the daemon's,
+// so a caller in another time zone must not count them itself.
+func resolveUsage(req task.UsageRequest, today time.Time) (_ task.UsageRequest, err error) {
 	for _, dimension := range req.Split() {
 		if !slices.Contains(task.Dimensions(), dimension) {
-			return task.Errorf(task.ErrInvalid, "%s", text.Unknown("dimension", dimension, task.Dimensions()))
+			return req, errors.New(text.Unknown("dimension", dimension, task.Dimensions()))
 		}
 	}
-	for _, day := range []string{req.Since, req.Until} {
-		if _, err := time.Parse(time.DateOnly, day); day != "" && err != nil {
-			return task.Errorf(task.ErrInvalid, "%q is not a day such as 2030-01-31", text.Clip(day, 40))
-		}
+	if req.Since, err = period.Day(req.Since, today); err != nil {
+		return req, err
 	}
-	if req.Until != "" && req.Since > req.Until {
-		return task.Errorf(task.ErrInvalid, "since (%s) is after until (%s)", req.Since, req.Until)
+	if req.Until, err = period.Day(req.Until, today); err != nil {
+		return req, err
 	}
-	return nil
+	_, _, err = period.Between(req.Since, req.Until, today)
+	return req, err
 }
 
 func sumBy(by []task.Dimension, ledger []task.Spending) task.UsageReply {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/errand/errand/internal/engine/record"
+	"github.com/errand/errand/internal/support/text"
 	"github.com/errand/errand/task"
 )
 
@@ -87,7 +88,7 @@ func (t *txn) end(r *record.Record, ending record.Ending, changes ...record.Chan
 func (t *txn) keepTurn(r *record.Record, output string) error {
 	turn := r.Task
 	turn.Output, turn.StateDetail = output, ""
-	turn.NeedsMessage = false // It can change after the turn has ended.
+	turn.Unsettled = false // It can change after the turn has ended.
 	if r.Reported {
 		var report task.Report
 		if _, err := attachment(t, turn.ID, reportAttachment, &report); err != nil {
@@ -95,6 +96,9 @@ func (t *txn) keepTurn(r *record.Record, output string) error {
 		}
 		turn.Result, turn.Artifacts = report.Result, report.Artifacts
 		t.Attach(turn.ID, reportAttachment, nil)
+	}
+	if turn.Kind.Converses() || turn.Kind == task.KindWorkflow {
+		t.AddSearchText(turn.ID, text.Joined("\n", turn.Output, string(turn.Result)))
 	}
 	return t.attach(turn.ID, turnAttachment(turn.Turn), turn)
 }

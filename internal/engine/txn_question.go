@@ -3,9 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/errand/errand/internal/engine/record"
 	"github.com/errand/errand/internal/support/text"
@@ -66,7 +64,7 @@ func (c *Caller) self() (*Attempt, error) {
 
 // ask opens a question, unless one with its key has been asked before.
 func (t *txn) ask(r *record.Record, question task.Question) (task.InputRequest, error) {
-	request := task.InputRequest{ID: newID("msg"), Prompt: question.Prompt, Approval: question.Approval}
+	request := task.InputRequest{ID: newID("msg"), Prompt: question.Prompt, Approval: question.Approval, AskedAt: t.now}
 	if question.Key != "" {
 		earlier, err := t.Messages(record.MessageFilter{TaskID: r.Task.ID, Key: question.Key})
 		if err != nil {
@@ -169,22 +167,4 @@ func (t *txn) giveUp(r *record.Record, request task.InputRequest, expired bool) 
 		}})
 	}
 	return t.dropQuestion(r)
-}
-
-// decides reports whether a message that names no request is meant as the answer to this one. For
-// an approval it must be the one word: "OK, but do not delete anything" only steers.
-func decides(request *task.InputRequest, message string) bool {
-	word := strings.ToLower(strings.Trim(message, ".! \t\r\n"))
-	return !request.Approval || slices.Contains(approvals, word) || slices.Contains(denials, word)
-}
-
-var (
-	approvals = []string{"yes", "y", "ok", "approve", "approved", "allow", "allowed"}
-	denials   = []string{"no", "n", "deny", "denied", "reject", "rejected"}
-)
-
-// approves reports whether an answer grants permission. Anything unclear denies it.
-func approves(answer string) bool {
-	words := strings.FieldsFunc(strings.ToLower(answer), func(r rune) bool { return !unicode.IsLetter(r) })
-	return len(words) > 0 && slices.Contains(approvals, words[0])
 }

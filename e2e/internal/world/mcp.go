@@ -126,13 +126,9 @@ func (w *World) MCPTools() (instructions string, host, worker []*sdk.Tool) {
 	}
 	worker = list(w.MCP("ERRAND_TASK=task_any"))
 	host = list(w.MCP())
-	for _, tool := range host {
-		same := slices.IndexFunc(worker, func(other *sdk.Tool) bool { return ToJSON(other) == ToJSON(tool) })
-		if same < 0 {
-			w.T.Fatalf("a worker is not offered %s as a host is", tool.Name)
-		}
-		worker = slices.Delete(worker, same, same+1)
-	}
+	worker = slices.DeleteFunc(worker, func(tool *sdk.Tool) bool {
+		return slices.ContainsFunc(host, func(other *sdk.Tool) bool { return other.Name == tool.Name })
+	})
 	return instructions, host, worker
 }
 

@@ -3,6 +3,7 @@ package tools
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/errand/errand/task"
 )
@@ -15,10 +16,14 @@ const (
 )
 
 type listArgs struct {
-	State  task.State `json:"state"`
-	Kind   task.Kind  `json:"kind"`
-	All    bool       `json:"all" doc:"Other sessions' tasks too."`
-	Cursor string     `json:"cursor" doc:"From the last reply."`
+	State   task.State `json:"state"`
+	Kind    task.Kind  `json:"kind"`
+	All     bool       `json:"all" doc:"Other sessions' tasks too."`
+	Search  string     `json:"search" doc:"Words in a name, title, prompt or answer."`
+	Project string     `json:"project" doc:"A folder. Implies all."`
+	Since   string     `json:"since" doc:"A date, or ago: 12h, 7d."`
+	Until   string     `json:"until"`
+	Cursor  string     `json:"cursor" doc:"From the last reply."`
 	Origin
 }
 
@@ -29,7 +34,10 @@ func listTasks(ctx context.Context, call Call, args listArgs) (Reply, error) {
 		Cursor string      `json:"cursor,omitempty"`
 		notes
 	}
-	req := task.ListRequest{All: args.All, State: args.State, Kind: args.Kind, Cursor: args.Cursor, Limit: pageRows}
+	req := task.ListRequest{
+		All: args.All, State: args.State, Kind: args.Kind, Search: args.Search, Project: args.Project,
+		Since: args.Since, Until: args.Until, Cursor: args.Cursor, Limit: pageRows,
+	}
 	for {
 		page, err := call.Backend.List(ctx, req)
 		if err != nil {
@@ -40,6 +48,10 @@ func listTasks(ctx context.Context, call Call, args listArgs) (Reply, error) {
 			rows := make([]task.Task, kept)
 			for i := range rows {
 				rows[i] = trim(c, "", row(page.Tasks[i]))
+				rows[i].CreatedAt = page.Tasks[i].CreatedAt.Truncate(time.Second)
+			}
+			if kept == 0 && args.Search != "" && !args.All && args.Project == "" {
+				return listReply{rows, kept, "", c.notes("Pass all to search earlier conversations' tasks too.")}
 			}
 			if page.Cursor == "" {
 				return listReply{rows, kept, "", c.notes()}

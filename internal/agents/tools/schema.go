@@ -34,9 +34,9 @@ func wholeSchemaOf(arguments reflect.Type) *jsonschema.Schema {
 	return whole
 }
 
-// schemaOf describes a struct of arguments.
-func schemaOf(arguments reflect.Type) json.RawMessage {
-	encoded, err := text.JSON(shape.Arguments(arguments, shape.Overrides{
+// schemasOf describes a struct of arguments to a worker, and to a host.
+func schemasOf(arguments reflect.Type) (worker, host json.RawMessage) {
+	schema := shape.Arguments(arguments, shape.Overrides{
 		// These two are left open, and the daemon checks them.
 		reflect.TypeFor[task.Spec]():       {Type: "object"},
 		reflect.TypeFor[json.RawMessage](): {Type: "object"},
@@ -48,9 +48,17 @@ func schemaOf(arguments reflect.Type) json.RawMessage {
 		reflect.TypeFor[task.ShutdownAction](): shape.Enum(task.ShutdownActions()),
 		reflect.TypeFor[task.Outcome]():        shape.Enum(task.Outcomes()),
 		reflect.TypeFor[partName]():            shape.Enum(partNames()),
-	}))
+	})
+	worker = encodeSchema(schema)
+	schema.Properties["parent"] = &jsonschema.Schema{Type: "string", Description: "Leave out."}
+	schema.PropertyOrder = append(schema.PropertyOrder, "parent")
+	return worker, encodeSchema(schema)
+}
+
+func encodeSchema(schema *jsonschema.Schema) json.RawMessage {
+	encoded, err := text.JSON(schema)
 	if err != nil {
-		panic(fmt.Sprintf("encode the schema of %s: %v", arguments, err))
+		panic(fmt.Sprintf("encode a tool's schema: %v", err))
 	}
 	return encoded
 }

@@ -80,9 +80,9 @@ type Reply struct {
 type Tool struct {
 	Name        string
 	Description string
-	// Schema is the JSON Schema of the arguments: a flat object.
-	Schema   json.RawMessage
-	ReadOnly bool
+	// Schema is the JSON Schema of the arguments: a flat object. HostSchema also has Origin's.
+	Schema, HostSchema json.RawMessage
+	ReadOnly           bool
 	// Repeatable tools are safe to run again after a crash, given the same Call.ID.
 	Repeatable bool
 	Run        func(context.Context, Call) Reply
@@ -101,7 +101,7 @@ func Verbs() []Tool {
 		}),
 		define(listTasks, Tool{
 			Name: toolname.ListTasks, ReadOnly: true, Repeatable: true,
-			Description: "List tasks, newest first.",
+			Description: "List or search tasks, newest first.",
 		}),
 		define(getTask, Tool{
 			Name: toolname.GetTask, ReadOnly: true, Repeatable: true,
@@ -151,15 +151,15 @@ func WorkerTools() []Tool {
 	}
 }
 
-// Origin is the argument that every tool accepts. The MCP server reads it.
+// Origin is the argument that every tool accepts. The MCP server reads it, and only a host is offered it.
 type Origin struct {
-	Parent string `json:"parent" doc:"Leave out."`
+	Parent string `json:"parent" tool:"-"`
 }
 
 // define completes a tool from the function that runs it. Args gives both the
 // schema and the check of the arguments, so the two cannot disagree.
 func define[Args any](run func(context.Context, Call, Args) (Reply, error), tool Tool) Tool {
-	tool.Schema = schemaOf(reflect.TypeFor[Args]())
+	tool.Schema, tool.HostSchema = schemasOf(reflect.TypeFor[Args]())
 	whole := wholeSchemaOf(reflect.TypeFor[Args]())
 	tool.Run = func(ctx context.Context, call Call) Reply {
 		var args Args

@@ -27,7 +27,7 @@ func TestDefinitionsAreFlat(t *testing.T) {
 			Type       string
 			Properties map[string]struct{ Type string }
 		}
-		if err := json.Unmarshal(tool.Schema, &schema); err != nil || schema.Type != "object" {
+		if err := json.Unmarshal(tool.HostSchema, &schema); err != nil || schema.Type != "object" {
 			t.Errorf("%s: %v in %s", tool.Name, err, tool.Schema)
 		}
 		for name, property := range schema.Properties {

@@ -140,7 +140,7 @@ func MigratePostgres(ctx context.Context, config *pgx.ConnConfig, more func(*sql
 	if encoding != "UTF8" && encoding != "SQL_ASCII" {
 		return task.Errorf(task.ErrInvalid, "its encoding is %s; create it with ENCODING 'UTF8'", encoding)
 	}
-	if err := Upgrade(ctx, db, migrations, "errand_store_version"); err != nil {
+	if err := Upgrade(ctx, db, migrations, "errand_store_version", codeMigrations()...); err != nil {
 		return err
 	}
 	if _, err := db.ExecContext(ctx,
@@ -150,22 +150,26 @@ func MigratePostgres(ctx context.Context, config *pgx.ConnConfig, more func(*sql
 	return more(db)
 }
 
-// Upgrade applies to PostgreSQL those files in the folder migrations that it lacks, by
-// the named table of versions. A database that a newer release wrote is refused.
-func Upgrade(ctx context.Context, db *sql.DB, files fs.FS, versions string) error {
+// Upgrade applies to PostgreSQL those files in the folder migrations, and those steps in code,
+// that it lacks by the named table of versions. A database that a newer release wrote is refused.
+func Upgrade(ctx context.Context, db *sql.DB, files fs.FS, versions string, steps ...*goose.Migration) error {
 	names, err := fs.Glob(files, "migrations/*.sql")
 	if err != nil {
 		return err
 	}
-	steps := make([]*goose.Migration, len(names))
-	for i, name := range names {
-		steps[i] = goose.NewGoMigration(int64(i+1), &goose.GoFunc{RunTx: func(ctx context.Context, tx *sql.Tx) error {
+	for _, name := range names {
+		version, err := goose.NumericComponent(name)
+		if err != nil {
+			return err
+		}
+		apply := func(ctx context.Context, tx *sql.Tx) error {
 			text, err := fs.ReadFile(files, name)
 			if err == nil {
 				_, err = tx.ExecContext(ctx, postgresTypes.Replace(string(text)))
 			}
 			return err
-		}}, nil)
+		}
+		steps = append(steps, goose.NewGoMigration(version, &goose.GoFunc{RunTx: apply}, nil))
 	}
 	migrator, err := goose.NewProvider(goose.DialectPostgres, db, nil, goose.WithGoMigrations(steps...),
 		goose.WithTableName(versions))

@@ -120,7 +120,7 @@ func address(path, options string) string {
 // NewestFormat is the one that this release writes. The migrations are numbered from 1, without gaps.
 func NewestFormat() int64 {
 	files, _ := migrations.ReadDir("migrations") // They are embedded.
-	return int64(len(files))
+	return int64(len(files) + len(codeMigrations()))
 }
 
 func migrate(ctx context.Context, db *sql.DB) error {
@@ -128,7 +128,7 @@ func migrate(ctx context.Context, db *sql.DB) error {
 	if err != nil {
 		return err
 	}
-	migrator, err := goose.NewProvider(goose.DialectSQLite3, db, files)
+	migrator, err := goose.NewProvider(goose.DialectSQLite3, db, files, goose.WithGoMigrations(codeMigrations()...))
 	if err == nil {
 		_, err = migrator.Up(ctx)
 	}

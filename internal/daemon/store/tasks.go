@@ -3,6 +3,7 @@ package store
 import (
 	"database/sql"
 	"encoding/json"
+	"slices"
 	"strings"
 	"time"
 
@@ -42,13 +43,16 @@ func selectTasks(f record.Filter) (string, *where) {
 	w.when(f.Noticed, "noticed")
 	w.when(f.TopLevel, "parent = ''")
 	w.when(f.Held, "held")
-	w.when(f.NeedsMessage, "needs_message")
+	w.when(f.Unsettled, "unsettled")
+	w.equal("project", f.Project)
+	w.search(f.Search)
 	w.when(f.Landing, "landing")
 	w.when(f.Awaited, "kind NOT IN ('monitor', 'team')")
 	w.when(f.Collected, `stage = 'done'
 		AND (ended_at < ? OR NOT EXISTS (SELECT 1 FROM notices WHERE notices.task_id = tasks.id))`,
 		f.OrEndedBefore.UnixMicro())
 	w.when(f.Before != "", "id < ?", f.Before)
+	w.when(f.After != "", "id > ?", f.After)
 
 	var index string
 	switch {
@@ -61,8 +65,8 @@ func selectTasks(f record.Filter) (string, *where) {
 		index = "tasks_name"
 	case f.State == task.AwaitingInput:
 		index = byState.index
-	case f.NeedsMessage:
-		index = "tasks_needs_message"
+	case f.Unsettled:
+		index = "tasks_unsettled"
 	case f.Held:
 		index = "tasks_held"
 	case f.Parent != "" && f.Key == "":
@@ -90,10 +94,17 @@ func selectTasks(f record.Filter) (string, *where) {
 
 func (t *tx) Tasks(f record.Filter) ([]*record.Record, error) {
 	from, w := selectTasks(f)
-	query := "SELECT record" + from + " ORDER BY id DESC" + w.limit(f.Limit)
+	order := " ORDER BY id DESC"
+	if f.Oldest {
+		order = " ORDER BY id"
+	}
+	query := "SELECT record" + from + order + w.limit(f.Limit)
 	found, err := documents[*record.Record](t, query, w.args...)
 	if err != nil {
 		return nil, err
+	}
+	if f.Oldest {
+		slices.Reverse(found)
 	}
 	for _, r := range found {
 		r.ShowKnownCost() // A record of format 3 has it only in SpentUSD.
@@ -168,14 +179,14 @@ func (t *tx) changingColumns(r *record.Record) []any {
 	return []any{
 		string(r.Task.State), string(r.Stage), r.Placement, r.Recipient, noticed, held, r.Rank,
 		r.Rules.Slots, r.Project,
-		endedAt, r.Landing != nil, r.Task.NeedsMessage, t.document(r), r.Task.ID,
+		endedAt, r.Landing != nil, r.Task.Unsettled, t.document(r), r.Task.ID,
 	}
 }
 
 func (t *tx) InsertTask(r *record.Record) {
 	t.write(
 		`INSERT INTO tasks (state, stage, station, recipient, noticed, held, rank, slots, project, ended_at,
-		landing, needs_message, record, id, session, name, parent, path, key, kind)
+		landing, unsettled, record, id, session, name, parent, path, key, kind)
 		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 		append(t.changingColumns(r), r.Task.SessionID, r.Task.Name, r.Task.ParentID, r.Path, r.Key,
 			string(r.Task.Kind))...)
@@ -184,7 +195,7 @@ func (t *tx) InsertTask(r *record.Record) {
 func (t *tx) UpdateTask(r *record.Record) {
 	t.write(
 		`UPDATE tasks SET state = ?, stage = ?, station = ?, recipient = ?, noticed = ?, held = ?, rank = ?,
-		slots = ?, project = ?, ended_at = ?, landing = ?, needs_message = ?, record = ? WHERE id = ?`,
+		slots = ?, project = ?, ended_at = ?, landing = ?, unsettled = ?, record = ? WHERE id = ?`,
 		t.changingColumns(r)...)
 }
 
@@ -215,7 +226,7 @@ func (t *tx) DeleteTree(top string) {
 	for _, owned := range []string{
 		"inherited WHERE task_id", "task_pictures WHERE task_id",
 		"attachments WHERE task_id", "notices WHERE task_id", "messages WHERE task_id", "entries WHERE task_id",
-		"tasks WHERE id",
+		"search_texts WHERE task_id", "tasks WHERE id",
 	} {
 		t.write("DELETE FROM "+owned+tree, topID, path, pathEnd(path))
 	}

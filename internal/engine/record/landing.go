@@ -54,6 +54,10 @@ func applyToLanding(r Record, c Change) (Record, error) {
 		canceled.CancelRequested = true
 		r.Landing = &canceled
 	default:
+		if r.Stage == Done && r.Task.Changes != nil && r.Task.Changes.State == task.ChangesLanded {
+			// The work was taken as it is. On a branch, it still waits to be merged.
+			r.Task.Unsettled = r.isOnBranch() && r.isLeftToPerson()
+		}
 		r.Landing = nil
 	}
 	return r, nil

@@ -192,9 +192,18 @@ const SessionPrefix = "session:"
 // IsSession reports whether an address is a session's.
 func IsSession(recipient string) bool { return strings.HasPrefix(recipient, SessionPrefix) }
 
+// Row is the short form of r's task.
+func (r *Record) Row() task.Task {
+	row := r.Task.Row()
+	if row.Changes != nil {
+		row.Changes.Landing = r.Landing != nil
+	}
+	return row
+}
+
 // GlobalRow is r's row for a reader who sees more than one session.
 func (r *Record) GlobalRow() task.Task {
-	row := r.Task.Row()
+	row := r.Row()
 	row.SessionID, row.Project = r.Task.SessionID, r.Project
 	return row
 }

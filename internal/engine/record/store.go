@@ -71,8 +71,11 @@ type Filter struct {
 	// TopLevel keeps the tasks that have no parent, and Held those whose edits wait to be landed
 	// and are no Contender.
 	TopLevel, Held bool
-	// NeedsMessage keeps the tasks that have Task.NeedsMessage.
-	NeedsMessage bool
+	// Unsettled keeps the tasks that have Task.Unsettled.
+	Unsettled bool
+	Project   string
+	// Search keeps the tasks that have each of its words, in any case, in a text of AddSearchText.
+	Search string
 	// Landing keeps the tasks that have a Record.Landing.
 	Landing bool
 	// Noticed leaves out the tasks whose wake is silent.
@@ -83,9 +86,11 @@ type Filter struct {
 	// that have one but ended before OrEndedBefore.
 	Collected     bool
 	OrEndedBefore time.Time
-	// Before keeps the tasks that are older than the one with this id.
-	Before string
+	// Before and After keep the tasks that are older, and newer, than one with this id would be.
+	Before, After string
+	// Limit keeps the newest tasks, or with Oldest the oldest.
 	Limit  int
+	Oldest bool
 }
 
 // Queue describes the slots and those who wait for them.
@@ -127,6 +132,8 @@ type TaskWriter interface {
 	UpdateTask(*Record)
 	// Attach stores a named value with a task. Nil removes it.
 	Attach(taskID, name string, value json.RawMessage)
+	// AddSearchText adds to the texts by which Filter.Search finds a task.
+	AddSearchText(taskID, text string)
 	// DeleteTree removes a task, all below it and all that they own. It takes the
 	// task's Record.Path without the last slash, which for a top-level task is its id.
 	DeleteTree(top string)

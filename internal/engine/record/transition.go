@@ -49,8 +49,9 @@ type (
 	Close struct{ Ending Ending }
 	// End makes it final.
 	End struct{}
-	// LeaveTeam takes a member out of its team.
-	LeaveTeam struct{}
+	// LeaveTeam takes a member out of its team. Canceled marks one between turns as canceled,
+	// so that the team holds its edits.
+	LeaveTeam struct{ Canceled bool }
 )
 
 func (Open) from() []Stage          { return []Stage{Done} }
@@ -134,6 +135,9 @@ func Apply(r Record, c Change, now time.Time) (Record, error) {
 		r.end(now)
 	case LeaveTeam:
 		r.Member.Left, r.Member.ShutdownRequested = true, false
+		if c.Canceled {
+			r.Task.CancelRequestedAt = now
+		}
 	}
 	r.deriveState()
 	if after := r.Task.State; after != before && !before.CanBecome(after) {
@@ -154,7 +158,7 @@ func (r *Record) open(c Open) {
 	t.Attempt = 0
 	t.State, t.StateDetail, t.Summary = task.Queued, c.Detail, ""
 	t.Progress, t.ExitCode, t.Error = nil, nil, nil
-	t.NeedsMessage = false
+	t.Unsettled, t.Failing = false, false
 	t.StartedAt, t.FinishedAt, t.CancelRequestedAt = time.Time{}, time.Time{}, time.Time{}
 	if len(r.Rules.Models) > 0 {
 		r.UseModel(r.Rules.Models[0])
@@ -213,14 +217,24 @@ func (r *Record) end(now time.Time) {
 	t.ExitCode = ending.ExitCode
 	t.FinishedAt = now
 	t.Activity, t.Summary = "", Summarize(ending.Output)
-	t.NeedsMessage = t.Error != nil && t.Error.Kind.Declared() && r.isLeftToPerson()
+	t.Failing = false
+	t.Unsettled = r.isLeftToPerson()
 }
 
-// isLeftToPerson is false if an agent above the task, or a best of N, deals with its ending.
-// A team that has ended takes no message, but its lead does.
+// isLeftToPerson reports whether a finished task calls for a person's decision.
 func (r *Record) isLeftToPerson() bool {
-	return r.Task.Kind != task.KindTeam && (IsSession(r.Recipient) || r.Depth == 1 && !r.Contender)
+	t := r.Task
+	switch {
+	case IsSession(r.Recipient):
+		return t.State == task.Failed || r.isOnBranch()
+	case r.Depth > 1 || r.Contender:
+		return false // An agent above it, or a best of N, deals with its ending.
+	}
+	// Any other failure of a step is its group's to report.
+	return r.isOnBranch() || t.Error != nil && t.Error.Kind.Declared()
 }
+
+func (r *Record) isOnBranch() bool { return r.Task.Changes != nil && r.Task.Changes.Branch != "" }
 
 // SetNoNode notes whether the task waits at a placement that has no node.
 func (r *Record) SetNoNode(noNode bool) {

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/errand/errand/client"
-	"github.com/errand/errand/task"
+	"github.com/errand/errand/internal/frontend/view"
 )
 
 func (a *app) cancelCommand() *cobra.Command {
@@ -24,14 +24,8 @@ func (a *app) cancelCommand() *cobra.Command {
 				return err
 			case a.json:
 				a.stdout.json(reply)
-			case !reply.CancelRequested:
-				a.stdout.printf("%s had already ended: %s.\n", args[0], reply.State)
-			case !reply.State.Ended():
-				a.stdout.printf("%s is stopping.\n", args[0])
-			case reply.State == task.Canceled:
-				a.stdout.printf("Canceled %s.\n", args[0])
 			default:
-				a.stdout.printf("%s had already ended: %s. What ran below it is canceled.\n", args[0], reply.State)
+				a.stdout.printf("%s\n", view.Cancellation(reply, args[0]))
 			}
 			return nil
 		}),

@@ -18,7 +18,7 @@ var stateStyles = map[task.State]style{
 // shownState is the state whose mark and colour a task gets.
 func shownState(t task.Task) task.State {
 	switch {
-	case t.NeedsMessage:
+	case view.Blocked(t):
 		return task.AwaitingInput
 	case t.Skipped():
 		return task.Canceled

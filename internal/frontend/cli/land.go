@@ -110,47 +110,19 @@ func (a *app) land(ctx context.Context, c *client.Client, request task.LandReque
 		a.stdout.json(reply)
 	} else {
 		a.warnOf(t, nil)
-		a.stderr.printf("%s: %s\n", a.stderr.paint(bold, t.Name), view.Landing(reply))
+		a.stderr.printf("%s: %s\n", a.stderr.paint(bold, t.Name), view.Landing(request, reply))
 		a.stderr.paragraph(indented(t.Changes.Reason))
 		if len(t.Changes.Replaces) > 0 {
 			a.stderr.paragraph(indented("It replaces the try that had landed; errand undo " +
 				a.refTo(t) + " brings that back."))
 		}
-		a.printSteps(a.stderr, changeSteps(t, a.refTo(t)))
+		a.printSteps(a.stderr, view.ChangeSteps(t, a.refTo(t)))
 	}
 	a.confirm(ctx, c, a.stdout.failure() == nil, t)
-	if t.Changes.Reason != "" || !request.Undo && landable(t) {
+	if view.Refused(request, t) {
 		return exitFailed
 	}
 	return nil
-}
-
-// changeSteps lists the commands that take a task's edits further.
-func changeSteps(t task.Task, name string) []nextStep {
-	if t.Changes == nil || !t.State.Ended() || len(t.Changes.Files) == 0 {
-		return nil
-	}
-	steps := []nextStep{{"See its edits", "errand diff " + name}}
-	switch {
-	case len(t.Changes.Undone) > 0:
-		return append(steps, nextStep{"Put all back", "errand land " + name})
-	case landed(t) && t.Changes.InPlace:
-		return append(steps, nextStep{"Undo them", "errand undo " + name + " [PATH...]"})
-	case !landable(t):
-		return nil
-	}
-	if t.Changes.State.Waits() {
-		label := "Edit them"
-		if t.Changes.State == task.ChangesConflict {
-			label = "Merge by hand"
-		}
-		steps = append(steps, nextStep{label, `cd "$(errand path ` + name + `)"`})
-	}
-	label := "Land them"
-	if t.Changes.State == task.ChangesConflict || t.Changes.State == task.ChangesRejected {
-		label = "Once mended, land them"
-	}
-	return append(steps, nextStep{label, "errand land " + name}, nextStep{"Give them up", "errand discard " + name})
 }
 
 func (a *app) diffCommand() *cobra.Command {

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -100,7 +99,7 @@ func (a *app) printVerdict(t task.Task) {
 }
 
 func (a *app) printNextSteps(to *stream, t task.Task) {
-	a.printSteps(to, append(changeSteps(t, a.refTo(t)), nextSteps(t, a.refTo(t))...))
+	a.printSteps(to, view.NextSteps(t, a.refTo(t)))
 }
 
 // refTo returns how a command names t: by its id if it is another session's, where its name may be another task's.
@@ -116,75 +115,17 @@ func (a *app) refTo(t task.Task) string {
 	return text.ShellWords(t.Name)
 }
 
-func (a *app) printSteps(to *stream, steps []nextStep) {
+func (a *app) printSteps(to *stream, steps []view.NextStep) {
 	if a.private {
 		return // The task is gone by the time anyone could act.
 	}
 	var rows [][]styled
 	for _, step := range steps {
-		rows = append(rows, []styled{to.paint(faint, step.why+":"), to.paint(plain, step.command)})
+		rows = append(rows, []styled{to.paint(faint, step.Why+":"), to.paint(plain, step.Command)})
 	}
 	for _, line := range columns(rows) {
 		to.printf("  %s\n", line)
 	}
-}
-
-type nextStep struct{ why, command string }
-
-// nextSteps lists the commands that take a stopped task further.
-func nextSteps(t task.Task, name string) []nextStep {
-	if asks(t) {
-		// An id is right from any session, where a name may not be.
-		reply := fmt.Sprintf("errand message %s --reply-to %s ", t.ID, text.ShellWords(t.InputRequest.ID))
-		if t.InputRequest.Approval {
-			return []nextStep{{"Allow", reply + "yes"}, {"Deny", reply + "no"}}
-		}
-		return []nextStep{{"Answer", reply + `"YOUR ANSWER"`}}
-	}
-	if t.Kind == task.KindTeam && t.State == task.Running {
-		return []nextStep{
-			{"Write to it", "errand team send " + name + ` TO "TEXT"`}, {"Follow it", "errand wait " + name},
-			{"End it", "errand team stop " + name},
-		}
-	}
-	if t.State != task.Failed || t.Skipped() || t.LandedAfterFailure() {
-		return nil
-	}
-	if t.Kind == task.KindTeam {
-		return []nextStep{{"See its members", "errand get " + name}}
-	}
-	steps := []nextStep{{"See the log", "errand logs " + name}}
-	if t.Kind == task.KindGroup {
-		steps = []nextStep{{"See its steps", "errand get " + name}}
-	}
-	switch {
-	case t.OutOfBudget():
-		return append(steps, raiseBudget(t, name)...)
-	case t.Kind.HasSteps():
-		return append(steps, nextStep{"Rerun what failed", "errand retry " + name})
-	case t.Kind.Converses() && t.Error != nil && t.Error.Kind == task.ErrBlocked:
-		steps = append(steps, nextStep{"Unblock it", "errand message " + name + ` "WHAT IT NEEDS"`})
-	case t.Kind.Converses():
-		steps = append(steps, nextStep{"Go on", "errand message " + name + ` "Go on"`})
-	}
-	return append(steps, nextStep{"Start over", "errand retry " + name})
-}
-
-// raiseBudget gives the command that raises t's budget, if that is the one that was spent. It may be
-// that of a task above or below, or of a token, and the error says what to do then.
-func raiseBudget(t task.Task, name string) []nextStep {
-	_, spent, isOwn := strings.Cut(" "+t.Error.Message, " "+t.Name+" has ")
-	flag := " --budget-tokens N"
-	if strings.HasPrefix(spent, "spent") {
-		flag = " --budget-usd DOLLARS"
-	}
-	switch {
-	case !isOwn:
-		return nil
-	case t.Kind == task.KindAgent:
-		return []nextStep{{"Go on", "errand message " + name + ` "Go on"` + flag}}
-	}
-	return []nextStep{{"Go on", "errand retry " + name + flag}}
 }
 
 func indented(words string) string {

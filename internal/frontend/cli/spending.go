@@ -63,25 +63,12 @@ Below that is how much of each subscription is used, where its harness reports i
 		request.By = text.Joined(",", request.By, value)
 		return nil
 	}}, "by", "split by some of day, model, agent and project (default: all four)")
-	flags.Var(into(&request.Since, "DAY", day), "since", "the first day: 2030-01-31, today, or 7d for seven days ago")
-	flags.Var(into(&request.Until, "DAY", day), "until", "the last day")
+	flags.Var(into(&request.Since, "DAY", anyText), "since",
+		"the first day: 2030-01-31, today, or 7d for the last seven days")
+	flags.Var(into(&request.Until, "DAY", anyText), "until", "the last day")
 	flags.BoolVar(&asCSV, "csv", false, "print CSV")
 	completeFlag(cmd, "by", completeChoices(task.Dimensions()))
 	return cmd
-}
-
-// day resolves a day that is given from today. The daemon checks any other.
-func day(value string) (string, error) {
-	ago, relative := map[string]int{"today": 0, "yesterday": 1}[value]
-	if days, found := strings.CutSuffix(value, "d"); found {
-		n, err := wholeNumber[int](days)
-		ago = n
-		relative = err == nil
-	}
-	if !relative {
-		return value, nil
-	}
-	return time.Now().AddDate(0, 0, -ago).Format(time.DateOnly), nil
 }
 
 func (a *app) printUsage(by []task.Dimension, reply task.UsageReply) {

@@ -140,7 +140,6 @@ func TestGoldenTools(t *testing.T) {
 		for _, tool := range offered {
 			schema := decode[*jsonschema.Schema](t, tool.Schema)
 			p.say("## %s\n\n%s%s", tool.Name, plain(tool.Description), remark)
-			delete(schema.Properties, "parent")
 			if tool.Name == "delegate" {
 				p.say("Its arguments are a [spec](spec.md).")
 				maps.DeleteFunc(schema.Properties, func(name string, _ *jsonschema.Schema) bool {

@@ -30,7 +30,7 @@ const (
 // that its request bears. The client must have ManualReceipt set.
 func Handler(c *client.Client, version string) http.Handler {
 	var posts sync.Map
-	protocol := newProtocol(version, append(tools.Verbs(), tools.TeamTools()...),
+	protocol := newProtocol(version, append(tools.Verbs(), tools.TeamTools()...), false,
 		func(ctx context.Context, tool tools.Tool, req *sdk.CallToolRequest) tools.Reply {
 			carrier, open := posts.Load(req.Extra.Header.Get(postHeader))
 			if !open {

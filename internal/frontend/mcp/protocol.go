@@ -11,7 +11,8 @@ import (
 
 // newProtocol returns a server that offers tools on any transport, and runs them with call.
 func newProtocol(
-	version string, offered []tools.Tool, call func(context.Context, tools.Tool, *sdk.CallToolRequest) tools.Reply,
+	version string, offered []tools.Tool, inTask bool,
+	call func(context.Context, tools.Tool, *sdk.CallToolRequest) tools.Reply,
 ) *sdk.Server {
 	protocol := sdk.NewServer(
 		&sdk.Implementation{Name: "errand", Title: "Errand", Version: version},
@@ -21,7 +22,10 @@ func newProtocol(
 		},
 	)
 	for _, tool := range offered {
-		definition := &sdk.Tool{Name: tool.Name, Description: tool.Description, InputSchema: tool.Schema}
+		definition := &sdk.Tool{Name: tool.Name, Description: tool.Description, InputSchema: tool.HostSchema}
+		if inTask {
+			definition.InputSchema = tool.Schema
+		}
 		if tool.ReadOnly {
 			definition.Annotations = &sdk.ToolAnnotations{ReadOnlyHint: true}
 		}

@@ -47,7 +47,7 @@ func serve(ctx context.Context, transport sdk.Transport, c *client.Client, versi
 			return slices.Contains(status.Withheld, tool.Name)
 		})
 	}
-	protocol := newProtocol(version, offered,
+	protocol := newProtocol(version, offered, options.InTask,
 		func(callCtx context.Context, tool tools.Tool, req *sdk.CallToolRequest) tools.Reply {
 			return s.call(ctx, callCtx, tool, req)
 		})

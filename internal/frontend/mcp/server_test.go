@@ -246,7 +246,7 @@ func TestWorkerToolsAreOfferedOnlyInsideATask(t *testing.T) {
 // A host sends the definitions with every request to its model. A worker has three tools more.
 func TestTheToolDefinitionsStaySmall(t *testing.T) {
 	t.Parallel()
-	for inTask, limit := range map[bool]int{false: 10_850, true: 12_000} {
+	for inTask, limit := range map[bool]int{false: 11_200, true: 12_000} {
 		session := startDaemon(t).connect(t.Context(), t, "host", Options{InTask: inTask})
 		listed, err := session.ListTools(t.Context(), nil)
 		if err != nil {

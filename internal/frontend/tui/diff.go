@@ -30,7 +30,7 @@ func (d *diff) reader() (string, func(context.Context, view.Source) (func(), err
 		if err != nil {
 			return nil, err
 		}
-		edits, err := source.Diff(ctx, id, from)
+		edits, err := source.Diff(ctx, id, view.DiffPage{From: from})
 		return func() {
 			d.task = got.Task
 			d.edits = edits
@@ -41,7 +41,7 @@ func (d *diff) reader() (string, func(context.Context, view.Source) (func(), err
 }
 
 func (d *diff) key(name string) bool {
-	if (name == "[" || name == "]") && d.turn(name == "]", d.edits.Next) {
+	if (name == "[" || name == "]") && d.turn(name == "]", d.nextFile()) {
 		d.first = 0
 		d.followsEnd = false
 		return true
@@ -50,8 +50,15 @@ func (d *diff) key(name string) bool {
 	return false
 }
 
+func (d *diff) nextFile() int {
+	if d.edits.Next == nil {
+		return 0
+	}
+	return d.edits.Next.From
+}
+
 func (d *diff) hints() []hint {
-	if d.edits.Next > 0 || d.edits.From > 0 {
+	if d.edits.Next != nil || d.edits.From > 0 {
 		return []hint{{"[ ]", "pages"}}
 	}
 	return nil
@@ -93,7 +100,7 @@ func (d *diff) compose(columns int) (lines []string) {
 	switch {
 	case d.edits.Total == 0:
 		lines = append(lines, paint(faint, " No edits."))
-	case d.edits.Next > 0:
+	case d.edits.Next != nil:
 		lines = append(lines, paint(faint, " Press ] for the next files."))
 	}
 	return lines

@@ -15,12 +15,13 @@ import (
 // list is the board, or one task's tree.
 type list struct {
 	// under is the top of the tree, or "" for the board.
-	under   string
-	loaded  bool
-	summary string
-	spent   string
-	quotas  []task.Quota
-	rows    []row
+	under    string
+	loaded   bool
+	summary  string
+	spent    string
+	quotas   []task.Quota
+	rows     []row
+	projects view.ProjectNames
 	// chosen is the index of a task's row, and first that of the top row on the screen.
 	chosen, first, page int
 }
@@ -67,6 +68,7 @@ func (l *list) showBoard(board view.Board) {
 	l.spent = paint(faint, "today ") +
 		paint(plain, text.Joined(" · ", view.Amount(board.Today.Tokens())+" tokens", view.Spent(board.Today)))
 	l.quotas = board.Quotas
+	l.projects = board.Projects
 	l.replace(section(section(section(nil, inbox, waiting), "Working", board.Working), "Finished", board.Recent),
 		board.Cut)
 }
@@ -195,17 +197,20 @@ func quotaLines(quotas []task.Quota, now time.Time) (lines []string) {
 var quotaStyles = map[view.Tone]string{view.Quiet: plain, view.Attention: yellow, view.Bad: red}
 
 // columns holds the widths that vary. A column of width zero is left out.
-type columns struct{ name, project, activity int }
+type columns struct {
+	name, project, activity int
+	projects                view.ProjectNames
+}
 
 // fixedColumns is the width of the mark, the state, the three figures and the gaps.
 const fixedColumns = 2 + 2 + 13 + 7 + 7 + 9 + 1
 
 func (l *list) columns(total int) columns {
-	c := columns{name: len("NAME")}
+	c := columns{name: len("NAME"), projects: l.projects}
 	for _, r := range l.rows {
 		c.name = max(c.name, min(width(r.Guide+r.Name), total/4))
 		if total >= 110 && l.under == "" {
-			c.project = max(c.project, len("PROJECT  "), min(width(view.ProjectName(r.Project)), 16)+2)
+			c.project = max(c.project, len("PROJECT  "), min(width(c.projects[r.Project]), 16)+2)
 		}
 	}
 	c.activity = max(0, total-fixedColumns-c.name-c.project)
@@ -224,7 +229,7 @@ func (c columns) task(mark string, r row, f frame) string {
 	switch {
 	case r.InputRequest != nil:
 		note = oneLine(r.InputRequest.Prompt)
-	case r.section == inbox && r.NeedsMessage && r.Summary != "":
+	case r.section == inbox && view.Blocked(r.Task) && r.Summary != "":
 		note = oneLine(r.Summary)
 	case r.section == inbox && r.Changes != nil && len(r.Changes.Files) > 0:
 		note = text.Count(len(r.Changes.Files), "file")
@@ -234,6 +239,6 @@ func (c columns) task(mark string, r row, f frame) string {
 		activity = paint(plain, title)
 	}
 	return c.line(mark, paint(faint, r.Guide)+paint(bold, r.Name), status(r.Task),
-		paint(faint, view.ProjectName(r.Project)), activity,
+		paint(faint, c.projects[r.Project]), activity,
 		view.Elapsed(r.Task, f.now), view.Tokens(r.Usage), view.ShortCost(r.Usage))
 }

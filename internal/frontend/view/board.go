@@ -5,7 +5,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/errand/errand/task"
 )
@@ -14,34 +13,36 @@ import (
 const (
 	largestPage = 1000
 	recentTasks = 50
-	wholeInbox  = 30
 	wholeTrees  = 20
 )
 
 // Board is the first screen.
 type Board struct {
-	// Inbox holds the questions, and then the held work and the blocked or incomplete tasks, oldest first.
-	// The first are whole tasks.
+	// Inbox holds what waits for a person, with the details of a list. NeedOf says why each does.
 	Inbox []task.Task
 	// Working holds each tree that has an unfinished task, and Recent the latest other top-level tasks.
 	Working, Recent []Branch
 	Running, Queued int
 	// Cut is true if there were too many unfinished or held tasks to show.
-	Cut    bool
-	Today  task.Spending
-	Quotas []task.Quota
+	Cut      bool
+	Today    task.Spending
+	Quotas   []task.Quota
+	Projects ProjectNames
 }
 
 // Board reads the first screen.
 func (s Source) Board(ctx context.Context) (board Board, err error) {
-	held := map[string]task.Task{}
-	if board.Cut, err = s.list(ctx, task.ListRequest{Held: true, Limit: largestPage}, held); err != nil {
+	if board.Inbox, board.Cut, err = s.inbox(ctx); err != nil {
 		return board, err
 	}
-	rows := maps.Clone(held)
+	rows := map[string]task.Task{}
+	waiting := map[string]bool{}
+	for _, t := range board.Inbox {
+		rows[t.ID] = t
+		waiting[t.ID] = true
+	}
 	for _, request := range []task.ListRequest{
 		{State: task.Queued, Limit: largestPage}, {State: task.Running, Limit: largestPage},
-		{State: task.AwaitingInput, Limit: largestPage}, {NeedsMessage: true, Limit: largestPage},
 		{TopLevel: true, Limit: recentTasks}, {Limit: recentTasks},
 	} {
 		more, err := s.list(ctx, request, rows)
@@ -53,20 +54,10 @@ func (s Source) Board(ctx context.Context) (board Board, err error) {
 	if err := s.fillTrees(ctx, rows); err != nil {
 		return board, err
 	}
-	board.arrange(newestFirst(rows), func(t task.Task) bool {
-		return t.State == task.AwaitingInput || t.NeedsMessage ||
-			t.State.Ended() && !Idle(t) && held[t.ID].ID != "" && changesOf(t).Waits()
-	})
-	for i, row := range board.Inbox[:min(len(board.Inbox), wholeInbox)] {
-		whole, err := s.Reader.Get(ctx, task.GetRequest{Task: row.ID})
-		if err != nil {
-			return board, err
-		}
-		board.Inbox[i] = whole.Task
-		board.Inbox[i].Project = row.Project
-	}
-	today, err := s.Reader.Usage(ctx,
-		task.UsageRequest{By: string(task.ByDay), Since: time.Now().Format(time.DateOnly)})
+	all := newestFirst(rows)
+	board.arrange(all, func(t task.Task) bool { return waiting[t.ID] })
+	board.Projects = NameProjectsOf(all)
+	today, err := s.Reader.Usage(ctx, task.UsageRequest{By: string(task.ByDay), Since: "today"})
 	board.Today = today.Total
 	board.Quotas = today.Quotas
 	return board, err
@@ -104,10 +95,7 @@ func (s Source) fillTrees(ctx context.Context, rows map[string]task.Task) error 
 }
 
 func (b *Board) arrange(rows []task.Task, needsPerson func(task.Task) bool) {
-	for _, row := range slices.Backward(rows) {
-		if needsPerson(row) {
-			b.Inbox = append(b.Inbox, row)
-		}
+	for _, row := range rows {
 		switch row.State {
 		case task.Running:
 			b.Running++
@@ -115,7 +103,6 @@ func (b *Board) arrange(rows []task.Task, needsPerson func(task.Task) bool) {
 			b.Queued++
 		}
 	}
-	slices.SortStableFunc(b.Inbox, func(x, y task.Task) int { return firstIf(!x.State.Ended(), !y.State.Ended()) })
 
 	var trees [][]Branch
 	for _, branch := range Tree(rows) {

@@ -16,6 +16,9 @@ const lineLimit = 200
 
 // StateText is a task's state, with the kind of its failure.
 func StateText(t task.Task) string {
+	if t.Failing {
+		return "running (last firing failed)"
+	}
 	if t.State != task.Failed || t.Error == nil || t.Skipped() || t.LandedAfterFailure() {
 		return t.Standing()
 	}
@@ -71,6 +74,28 @@ func Duration(d time.Duration) string {
 		return fmt.Sprintf("%dm%02ds", d/time.Minute, d%time.Minute/time.Second)
 	}
 	return fmt.Sprintf("%dh%02dm", d/time.Hour, d%time.Hour/time.Minute)
+}
+
+// Date is a local day and time, with its year in place of the time if that is not this year.
+func Date(at, now time.Time) string {
+	at = at.Local()
+	if at.Year() != now.Local().Year() {
+		return at.Format("Jan 2 2006")
+	}
+	return at.Format("Jan 2 15:04")
+}
+
+// Age is a length of time in one unit, rounded down.
+func Age(d time.Duration) string {
+	switch {
+	case d < time.Minute:
+		return fmt.Sprintf("%ds", max(0, d)/time.Second)
+	case d < time.Hour:
+		return fmt.Sprintf("%dm", d/time.Minute)
+	case d < 48*time.Hour:
+		return fmt.Sprintf("%dh", d/time.Hour)
+	}
+	return fmt.Sprintf("%dd", d/(24*time.Hour))
 }
 
 // Tokens is the sum of every kind of token, or nothing if there are none.

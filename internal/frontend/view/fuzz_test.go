@@ -15,15 +15,15 @@ func FuzzDiff(f *testing.F) {
 	f.Fuzz(func(t *testing.T, content string) {
 		patch := "diff --git a/f b/f\n--- a/f\n+++ b/f\n@@ -0,0 +1 @@\n+" +
 			strings.ReplaceAll(content, "\n", "\n+") + "\n"
-		got, err := parseDiff(strings.NewReader(patch), 0)
+		got, err := parseDiff(strings.NewReader(patch), DiffPage{})
 		if err != nil || got.Total != 1 || got.Files[0].Path != "f" || got.Added != strings.Count(content, "\n")+1 ||
 			got.Removed != 0 {
 			t.Fatalf("adding %q is read as %+v: %v", content, got, err)
 		}
-		raw, _ := parseDiff(strings.NewReader(content), 0)
+		raw, _ := parseDiff(strings.NewReader(content), DiffPage{})
 		for _, file := range append(got.Files, raw.Files...) {
 			for _, line := range file.Lines {
-				if len(line.Text) > lineBytes+50 || len(file.Lines) > fileLines {
+				if len(line.Text) > lineBytes+50 || len(file.Lines) > pageLines {
 					t.Errorf("%q is shown past the bounds", content)
 				}
 			}

@@ -65,11 +65,7 @@ func latestRuns(c *task.Changes) string {
 
 func findingLines(verdict *task.Verdict) (lines []string) {
 	for _, finding := range verdict.Findings {
-		place := finding.Path
-		if place != "" && finding.Line > 0 {
-			place += fmt.Sprint(":", finding.Line)
-		}
-		lines = append(lines, text.Line(text.Joined(": ", place, finding.Text), lineLimit))
+		lines = append(lines, text.Line(text.Joined(": ", placeOf(finding), finding.Text), lineLimit))
 	}
 	return lines
 }

@@ -2,7 +2,9 @@ package view
 
 import (
 	"slices"
+	"strings"
 	"sync"
+	"unicode"
 
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/ast"
@@ -35,10 +37,16 @@ var Markdown = sync.OnceValue(func() goldmark.Markdown {
 			blocks[i].Value = shallow{block.Value.(parser.BlockParser)}
 		}
 	}
+	inlines := withoutHTML(parser.DefaultInlineParsers())
+	for i, inline := range inlines {
+		if inline.Value == parser.NewEmphasisParser() {
+			inlines[i].Value = wordEmphasis{parser.NewEmphasisParser()}
+		}
+	}
 	return goldmark.New(
 		goldmark.WithParser(parser.NewParser(
 			parser.WithBlockParsers(blocks...),
-			parser.WithInlineParsers(withoutHTML(parser.DefaultInlineParsers())...),
+			parser.WithInlineParsers(inlines...),
 			parser.WithParagraphTransformers(parser.DefaultParagraphTransformers()...),
 		)),
 		goldmark.WithRendererOptions(html.WithHardWraps()),
@@ -59,6 +67,23 @@ func (s shallow) Open(parent ast.Node, reader mdtext.Reader, pc parser.Context) 
 		return nil, parser.NoChildren
 	}
 	return s.BlockParser.Open(parent, reader, pc)
+}
+
+// wordEmphasis takes only asterisks that start a word for emphasis. It leaves
+// __init__.py, src/**/*.go and 2*3*4 as they were written.
+type wordEmphasis struct{ parser.InlineParser }
+
+func (wordEmphasis) Trigger() []byte { return []byte{'*'} }
+
+func (w wordEmphasis) Parse(parent ast.Node, reader mdtext.Reader, pc parser.Context) ast.Node {
+	before := reader.PrecendingCharacter()
+	node := w.InlineParser.Parse(parent, reader, pc)
+	if run, is := node.(*parser.Delimiter); is {
+		startsWord := unicode.IsSpace(before) || strings.ContainsRune(`([{"'“‘—|`, before)
+		startsPattern := reader.Peek() == '/' || reader.Peek() == '.' && run.Length == 1
+		run.CanOpen = run.CanOpen && startsWord && !startsPattern
+	}
+	return node
 }
 
 // ParseMarkdown returns the document in words, and the safe source that its nodes point into.

@@ -2,7 +2,6 @@ package view
 
 import (
 	"fmt"
-	"path/filepath"
 
 	"github.com/errand/errand/internal/support/text"
 	"github.com/errand/errand/task"
@@ -29,8 +28,14 @@ type Status struct {
 
 // StatusOf shows a failed task as something better only if its work has landed after all.
 func StatusOf(t task.Task) Status {
+	if t.State.Ended() && t.Changes != nil && t.Changes.Landing {
+		return landingStatus(t.Changes)
+	}
 	switch t.State {
 	case task.Running:
+		if t.Failing {
+			return Status{"failing", Bad}
+		}
 		return Status{"running", Busy}
 	case task.AwaitingInput:
 		return Status{"asks", Attention}
@@ -58,6 +63,13 @@ func StatusOf(t task.Task) Status {
 		return Status{"succeeded", Good}
 	}
 	return Status{string(t.State), Quiet}
+}
+
+func landingStatus(c *task.Changes) Status {
+	if c.State == task.ChangesLanded && c.Branch == "" {
+		return Status{"undoing", Busy}
+	}
+	return Status{"landing", Busy}
 }
 
 // landedStatus leaves the name of the branch or the group to Note.
@@ -92,6 +104,13 @@ func FailureTitle(t task.Task) string {
 	return "Failed: " + string(t.Error.Kind)
 }
 
+// Blocked reports whether t has said that it cannot go on, or is not done, and waits for a person.
+func Blocked(t task.Task) bool {
+	return t.Unsettled && t.Error != nil && t.Error.Kind.Declared() && !landed(t)
+}
+
+func landed(t task.Task) bool { return changesOf(t) == task.ChangesLanded && !t.Changes.InPlace }
+
 // Idle reports whether t is a member of a team between turns.
 func Idle(t task.Task) bool { return t.State.Ended() && t.StateDetail == string(task.MemberIdle) }
 
@@ -105,7 +124,7 @@ func changesOf(t task.Task) task.ChangeState {
 // Note is what a row says beside a task's title: what it does, what went wrong, or where its edits went.
 func Note(t task.Task) string {
 	switch c := t.Changes; {
-	case t.NeedsMessage:
+	case Blocked(t):
 		return "needs you"
 	case StatusOf(t).Tone == Bad && t.Error != nil:
 		return string(t.Error.Kind)
@@ -115,20 +134,24 @@ func Note(t task.Task) string {
 	return Doing(t)
 }
 
-// ProjectName is the last part of a project's path.
-func ProjectName(root string) string {
-	if root == "" {
-		return ""
-	}
-	return filepath.Base(root)
+// Refused reports whether a landing or an undo, after which a task is as t, did not happen.
+func Refused(request task.LandRequest, t task.Task) bool {
+	edits := changesOf(t)
+	return t.Changes.Reason != "" || !request.Undo && (edits.Waits() || edits == task.ChangesUndone)
 }
 
 // Landing says what came of a landing or an undo.
-func Landing(reply task.Reply) string {
-	if reply.Already {
-		return "nothing to do, already " + reply.Task.Changes.Standing()
+func Landing(request task.LandRequest, reply task.Reply) string {
+	t := reply.Task
+	switch {
+	case reply.Already:
+		return "nothing to do, already " + t.Changes.Standing()
+	case Refused(request, t) && request.Undo:
+		return "not undone"
+	case Refused(request, t) && !t.Changes.State.Waits():
+		return "nothing was changed"
 	}
-	return Edits(reply.Task)
+	return Edits(t)
 }
 
 // InPlaceNote warns that the edits of a task that was not isolated may not all be its own, or is empty.
@@ -152,6 +175,9 @@ func Edits(t task.Task) string {
 		task.ChangesConflict: files + " held by a conflict", task.ChangesRejected: files + " held, " + rejection(t),
 		task.ChangesUndone: files + " undone",
 	}[c.State]
+	if c.Landing {
+		return files + ", " + landingStatus(c).Word
+	}
 	if c.InPlace && c.State == task.ChangesLanded && c.Branch == "" {
 		words = files + " changed in the checkout while it ran"
 	} else if c.InPlace && c.State == task.ChangesNone {

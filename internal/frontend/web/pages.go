@@ -117,7 +117,7 @@ func (s *Server) transcript(r *http.Request, t task.Task) (any, error) {
 }
 
 func (s *Server) diff(r *http.Request, t task.Task) (any, error) {
-	return s.source.Diff(r.Context(), t.ID, number(r, "from"))
+	return s.source.Diff(r.Context(), t.ID, view.DiffPage{From: number(r, "from"), Skip: number(r, "skip")})
 }
 
 // number reads a count from the query. Anything else is zero, which every page takes as its default.

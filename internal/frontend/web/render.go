@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -82,7 +83,7 @@ func functions() template.FuncMap {
 		"cachedShare": view.CachedShare,
 		"failure":     view.Failure, "failureTitle": view.FailureTitle, "gateFacts": view.GateFacts,
 		"count":   text.Count,
-		"project": view.ProjectName, "dollars": view.Dollars, "step": url.PathEscape,
+		"project": filepath.Base, "blocked": view.Blocked, "dollars": view.Dollars, "step": url.PathEscape,
 		"shortCost": view.ShortCost, "quotaUsed": view.QuotaUsed, "quotaTone": view.QuotaTone,
 		"clock":    func(at time.Time) string { return view.Clock(at, time.Now()) },
 		"markdown": markdown, "pretty": pretty, "ago": ago, "opening": opening,

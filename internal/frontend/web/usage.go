@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"net/http"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -103,7 +104,7 @@ func (u *usagePage) shares(by task.Dimension, rows []task.Spending) (shares []sh
 			s.Part = u.measure(s.Spending) / u.measure(shares[0].Spending)
 		}
 		if by == task.ByProject {
-			s.Label = view.ProjectName(s.Name)
+			s.Label = filepath.Base(s.Name)
 		}
 	}
 	return shares

@@ -251,13 +251,13 @@ func (p *Plan) groupTitle() string {
 	var titles []string
 	for i := range p.Steps[:min(len(p.Steps), titleLength)] {
 		step := p.Steps[i].Task()
-		titles = append(titles, cmp.Or(step.Name, text.Line(step.DisplayName, titleLength/3)))
+		titles = append(titles, cmp.Or(step.Name, text.Title(step.DisplayName, titleLength/3)))
 	}
 	separator := ", "
 	if p.Shape == InOrder {
 		separator = " → "
 	}
-	return text.Line(strings.Join(titles, separator), titleLength)
+	return text.Title(strings.Join(titles, separator), titleLength)
 }
 
 // Preview says what the plan would run, and in which order.

@@ -6,6 +6,7 @@ package plan
 import (
 	"cmp"
 	"strings"
+	"time"
 
 	"github.com/oklog/ulid/v2"
 
@@ -24,6 +25,13 @@ const IDPrefix = "task_"
 
 // newID returns an id that sorts after every earlier one.
 func newID() string { return IDPrefix + ulid.Make().String() }
+
+// IDFloor sorts after the ids of the tasks that were planned before a time, and before all others.
+func IDFloor(at time.Time) string {
+	var floor ulid.ULID
+	_ = floor.SetTime(min(uint64(max(0, at.UnixMilli())), ulid.MaxTime())) // It is in range.
+	return IDPrefix + floor.String()
+}
 
 const titleLength = 60
 
@@ -135,12 +143,12 @@ func (p *Plan) Task() task.Task {
 		ID: p.ID, StepID: spec.ID, Needs: p.Step.Needs, Phase: text.Line(spec.Phase, titleLength),
 		Name: spec.Name, Kind: p.Kind, Agent: spec.Agent, Category: spec.Category, Harness: spec.Harness,
 		Access: spec.Access, Cwd: spec.Cwd, Warnings: p.Warnings,
-		DisplayName: cmp.Or(text.Line(spec.Description, 2*titleLength), title(spec), p.groupTitle()),
+		DisplayName: cmp.Or(text.Title(spec.Description, 2*titleLength), title(spec), p.groupTitle()),
 	}
 }
 
 func title(spec task.Spec) string {
-	return text.Line(cmp.Or(spec.Prompt, spec.Command, scriptTitle(spec)), titleLength)
+	return text.Title(cmp.Or(spec.Prompt, spec.Command, scriptTitle(spec)), titleLength)
 }
 
 // Size counts the tasks that the plan makes.

@@ -63,6 +63,19 @@ func Line(s string, limit int) string {
 	return string(folded[:min(limit, len(folded))])
 }
 
+// Title is Line, but cuts between words where it can, and ends in an ellipsis if it has cut.
+func Title(s string, limit int) string {
+	folded := []rune(Line(s, limit+1))
+	if len(folded) <= limit {
+		return string(folded)
+	}
+	kept := string(folded[:limit])
+	if space := strings.LastIndexByte(kept, ' '); space > len(kept)/2 {
+		return strings.TrimRight(kept[:space], ",;:") + "…"
+	}
+	return string(folded[:limit-1]) + "…"
+}
+
 // Safe returns s with every character that could drive a terminal written as a
 // visible escape. Tabs and line ends stay; CRLF becomes LF.
 func Safe(s string) string {

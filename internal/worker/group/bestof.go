@@ -12,16 +12,6 @@ import (
 	"github.com/errand/errand/task"
 )
 
-const verdictAttachment = "verdict"
-
-// verdict is stored before the winner lands, so that a second try never lands after a crash or a retry.
-type verdict struct {
-	Winner string `json:"winner"`
-	ID     string `json:"winner_id"`
-	Turn   int    `json:"winner_turn"`
-	Reason string `json:"reason"`
-}
-
 // candidate is a try that passed the gate.
 type candidate struct {
 	task.Task
@@ -33,15 +23,15 @@ func (c candidate) changed() bool { return c.Changes != nil && len(c.Changes.Fil
 
 // runBestOf runs a best-of group, and brings the winner's work into its worktree.
 func (w Worker) runBestOf(ctx context.Context, a *engine.Attempt, steps []task.Task) (engine.Outcome, error) {
-	var v verdict
-	if _, err := a.Load(ctx, verdictAttachment, &v); err != nil {
+	var pick engine.Pick
+	if _, err := a.Load(ctx, engine.PickAttachment, &pick); err != nil {
 		return engine.Outcome{}, err
 	}
-	if !slices.ContainsFunc(steps, v.isFor) {
+	if !slices.ContainsFunc(steps, pick.IsFor) {
 		var err error
-		v, err = w.decide(ctx, a, steps)
+		pick, err = w.decide(ctx, a, steps)
 		if err == nil {
-			err = a.Save(ctx, verdictAttachment, v)
+			err = a.Save(ctx, engine.PickAttachment, pick)
 		}
 		if err != nil {
 			_ = a.Children().Stop() // The failed group's ending cancels whatever this could not.
@@ -52,54 +42,51 @@ func (w Worker) runBestOf(ctx context.Context, a *engine.Attempt, steps []task.T
 	if err := a.Children().Stop(); err != nil {
 		return engine.Outcome{}, err
 	}
-	winner, err := a.Children().Step(ctx, v.ID)
+	winner, err := a.Children().Step(ctx, pick.ID)
 	if err != nil {
 		return engine.Outcome{}, err
 	}
-	outcome := engine.Outcome{Output: text.Paragraphs(winner.Output, fmt.Sprintf("%s won: %s", v.Winner, v.Reason))}
+	outcome := engine.Outcome{Output: text.Paragraphs(winner.Output, fmt.Sprintf("%s won: %s", pick.Winner, pick.Reason))}
 	// It has passed the gate, and the group's own landing passes it again.
-	changes, err := a.Children().Land(ctx, task.LandRequest{Task: v.ID, NoVerify: true})
+	changes, err := a.Children().Land(ctx, task.LandRequest{Task: pick.ID, NoVerify: true})
 	if err != nil {
 		return outcome, err
 	}
 	if changes.State != task.ChangesLanded && changes.State != task.ChangesNone {
 		return outcome, task.Errorf(task.ErrMergeConflict, "the work of %s, which won, is still at %s: %s",
-			v.Winner, changes.Ref, changes.Reason)
+			pick.Winner, changes.Ref, changes.Reason)
 	}
 	result := winner.Result
 	if a.Plan.Spec.ResultSchema == nil {
-		if result, err = json.Marshal(v); err != nil {
+		if result, err = json.Marshal(pick); err != nil {
 			return outcome, err
 		}
 	}
 	return outcome, a.Caller().ReportResult(ctx, task.Report{Result: result})
 }
 
-// isFor reports whether the verdict picked this turn of the step.
-func (v verdict) isFor(step task.Task) bool { return step.ID == v.ID && step.Turn == v.Turn }
-
-func (w Worker) decide(ctx context.Context, a *engine.Attempt, steps []task.Task) (verdict, error) {
+func (w Worker) decide(ctx context.Context, a *engine.Attempt, steps []task.Task) (engine.Pick, error) {
 	count := a.Plan.Spec.BestOf
 	steps, err := runSteps(ctx, a, steps[:count])
 	if err != nil {
-		return verdict{}, err
+		return engine.Pick{}, err
 	}
 	var passed []candidate
 	for _, try := range steps[:count] {
 		if try.State == task.Succeeded {
 			lines, err := w.Lines(ctx, try.ID)
 			if err != nil {
-				return verdict{}, err
+				return engine.Pick{}, err
 			}
 			failsOriginals, err := w.FailsOriginals(ctx, try.ID)
 			if err != nil {
-				return verdict{}, err
+				return engine.Pick{}, err
 			}
 			passed = append(passed, candidate{try, lines, failsOriginals})
 		}
 	}
 	if len(passed) == 0 {
-		return verdict{}, noTryPassed(steps[:count])
+		return engine.Pick{}, noTryPassed(steps[:count])
 	}
 	winner, reason := smallest(passed)
 	finalists := finalistsAmong(passed)
@@ -107,7 +94,7 @@ func (w Worker) decide(ctx context.Context, a *engine.Attempt, steps []task.Task
 	if hasJudge && len(finalists) > 1 {
 		picked, why, err := askJudge(ctx, a, steps[count], finalists)
 		if err != nil {
-			return verdict{}, err
+			return engine.Pick{}, err
 		}
 		if picked != nil {
 			winner, reason = *picked, why
@@ -115,7 +102,7 @@ func (w Worker) decide(ctx context.Context, a *engine.Attempt, steps []task.Task
 			reason = why + "; " + reason
 		}
 	}
-	return verdict{Winner: winner.Name, ID: winner.ID, Turn: winner.Turn, Reason: reason}, nil
+	return engine.Pick{Winner: winner.Name, ID: winner.ID, Turn: winner.Turn, Reason: reason}, nil
 }
 
 // noTryPassed is the group's failure. If every try says that the work is not done, so does the group.

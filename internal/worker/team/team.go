@@ -73,8 +73,8 @@ func awaitEnd(ctx context.Context, a *engine.Attempt) error {
 	return a.Children().AwaitTeamEnd(ctx)
 }
 
-// landAll lands what is left of each member's work. That of a member which failed
-// or was cut off may be half done, and is held.
+// landAll lands what is left of each member's work. That of a member which failed,
+// or was cut off or canceled, may be half done, and is held.
 func landAll(ctx context.Context, a *engine.Attempt) error {
 	members, err := a.Children().List(ctx)
 	if err != nil {
@@ -83,7 +83,8 @@ func landAll(ctx context.Context, a *engine.Attempt) error {
 	var failure *task.Error
 	for _, member := range members {
 		landsByHand := slices.Contains(a.Plan.LandByHand, member.Name)
-		if member.State != task.Succeeded || !hasUnlandedWork(member) || landsByHand {
+		finished := member.State == task.Succeeded && member.CancelRequestedAt.IsZero()
+		if !finished || !hasUnlandedWork(member) || landsByHand {
 			continue
 		}
 		changes, err := a.Children().Land(ctx, task.LandRequest{Task: member.ID})

@@ -4,9 +4,16 @@
 ALTER TABLE tasks ADD COLUMN landing BOOLEAN NOT NULL DEFAULT FALSE;
 CREATE INDEX tasks_landing ON tasks (id) WHERE landing;
 
--- The few tasks that ended blocked or incomplete, and wait for a person.
-ALTER TABLE tasks ADD COLUMN needs_message BOOLEAN NOT NULL DEFAULT FALSE;
-CREATE INDEX tasks_needs_message ON tasks (id) WHERE needs_message;
+-- The tasks that have failed, or are on a branch, and wait for a person.
+ALTER TABLE tasks ADD COLUMN unsettled BOOLEAN NOT NULL DEFAULT FALSE;
+CREATE INDEX tasks_unsettled ON tasks (id) WHERE unsettled;
+
+-- Names, titles, prompts and answers in lower case. A search reads these, and none of the JSON around them.
+CREATE TABLE search_texts (
+    task_id TEXT NOT NULL,
+    text    TEXT NOT NULL
+);
+CREATE INDEX search_texts_task ON search_texts (task_id);
 
 -- A picture is stored once, in base64, however many tasks have it.
 CREATE TABLE pictures (

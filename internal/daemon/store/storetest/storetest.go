@@ -30,6 +30,7 @@ func Run(t *testing.T, fresh func(*testing.T) Open) {
 		"a record comes back whole":               recordRoundTrips,
 		"filters":                                 filtersSelect,
 		"an update moves a task between filters":  updatesAreSelected,
+		"a search":                                searchFinds,
 		"the queue":                               queueOrder,
 		"each placement has its own queue":        placements,
 		"any text can be a key":                   awkwardKeys,

@@ -1,0 +1,135 @@
+package view
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/errand/errand/internal/support/text"
+	"github.com/errand/errand/task"
+)
+
+// resolveMessage has an agent resolve the conflict that its files then show.
+const resolveMessage = "Resolve the conflict"
+
+// NextStep is a command that takes a task further, and why one would run it.
+type NextStep struct{ Why, Command string }
+
+// NextSteps lists the commands that take a stopped task further. name is how they are to name it.
+func NextSteps(t task.Task, name string) []NextStep {
+	return append(ChangeSteps(t, name), taskSteps(t, name)...)
+}
+
+// ChangeSteps is NextSteps for a task's edits alone.
+func ChangeSteps(t task.Task, name string) []NextStep {
+	c := t.Changes
+	if c == nil || !t.State.Ended() || len(c.Files) == 0 {
+		return nil
+	}
+	see := NextStep{"See its edits", "errand diff " + name}
+	land := "errand land " + name
+	edit := `cd "$(errand path ` + name + `)"`
+	discard := NextStep{"Give them up", "errand discard " + name}
+	switch {
+	case len(c.Undone) > 0:
+		return []NextStep{see, {"Put all back", land}}
+	case c.State == task.ChangesLanded && c.InPlace:
+		return []NextStep{see, {"Undo them", "errand undo " + name + " [PATH...]"}}
+	case c.State == task.ChangesUndone:
+		return []NextStep{see, {"Land them", land}, discard}
+	case c.State == task.ChangesHeld:
+		return []NextStep{see, {"Edit them", edit}, {"Land them", land}, discard}
+	case c.State == task.ChangesRejected:
+		return []NextStep{
+			see, {"Edit them", edit}, {"Once mended, land them", land}, {"Land them unchecked", land + " --no-verify"},
+			discard,
+		}
+	case c.State != task.ChangesConflict:
+		return nil
+	}
+	steps := []NextStep{see}
+	if t.Kind == task.KindAgent {
+		steps = append(steps, NextStep{"Have it resolved", fmt.Sprintf("errand message %s %q", name, resolveMessage)})
+	}
+	return append(steps, NextStep{"Merge by hand", edit}, NextStep{"Once mended, land them", land}, discard)
+}
+
+// Advice says in a sentence what a person can do from a view about a task that is stuck. It is empty if all is well.
+func Advice(t task.Task) string {
+	byHand := "`" + `cd "$(errand path ` + t.ID + `)"` + "`"
+	switch edits := changesOf(t); {
+	case !t.State.Ended() || t.Changes != nil && t.Changes.Landing:
+		return ""
+	case Offers(t, Resolve):
+		return "Have the agent resolve the conflict, or merge by hand in " + byHand +
+			" and land again. Or land on a branch, or discard the edits."
+	case edits == task.ChangesConflict:
+		return "Merge by hand in " + byHand + " and land again. Or land on a branch, or discard the edits."
+	case edits == task.ChangesRejected && t.Kind == task.KindAgent:
+		return "Tell the agent what to mend, or mend the edits in " + byHand +
+			" and land again. Or land without the check, or discard them."
+	case edits == task.ChangesRejected:
+		return "Mend the edits in " + byHand + " and land again. Or land without the check, or discard them."
+	case edits == task.ChangesHeld && t.Changes.Reason != "":
+		return "Land again once that is mended. Or land on a branch, or discard the edits."
+	case t.Skipped():
+		return "It runs when you rerun what failed in its group."
+	case t.OutOfBudget() && len(raiseBudget(t, t.ID)) > 0:
+		return "To raise its budget and go on: `" + raiseBudget(t, t.ID)[0].Command + "`"
+	}
+	return ""
+}
+
+func taskSteps(t task.Task, name string) []NextStep {
+	if t.InputRequest != nil {
+		// An id is right from any session, where a name may not be.
+		reply := fmt.Sprintf("errand message %s --reply-to %s ", t.ID, text.ShellWords(t.InputRequest.ID))
+		if t.InputRequest.Approval {
+			return []NextStep{{"Allow", reply + "yes"}, {"Deny", reply + "no"}}
+		}
+		return []NextStep{{"Answer", reply + `"YOUR ANSWER"`}}
+	}
+	if t.Kind == task.KindTeam && t.State == task.Running {
+		return []NextStep{
+			{"Write to it", "errand team send " + name + ` TO "TEXT"`}, {"Follow it", "errand wait " + name},
+			{"End it", "errand team stop " + name},
+		}
+	}
+	if t.State != task.Failed || t.Skipped() || t.LandedAfterFailure() {
+		return nil
+	}
+	if t.Kind == task.KindTeam {
+		return []NextStep{{"See its members", "errand get " + name}}
+	}
+	steps := []NextStep{{"See the log", "errand logs " + name}}
+	if t.Kind == task.KindGroup {
+		steps = []NextStep{{"See its steps", "errand get " + name}}
+	}
+	switch {
+	case t.OutOfBudget():
+		return append(steps, raiseBudget(t, name)...)
+	case t.Kind.HasSteps():
+		return append(steps, NextStep{"Rerun what failed", "errand retry " + name})
+	case t.Kind.Converses() && t.Error != nil && t.Error.Kind == task.ErrBlocked:
+		steps = append(steps, NextStep{"Unblock it", "errand message " + name + ` "WHAT IT NEEDS"`})
+	case t.Kind.Converses():
+		steps = append(steps, NextStep{"Go on", "errand message " + name + ` "Go on"`})
+	}
+	return append(steps, NextStep{"Start over", "errand retry " + name})
+}
+
+// raiseBudget gives the command that raises t's budget, if that is the one that was spent. It may be
+// that of a task above or below, or of a token, and the error says what to do then.
+func raiseBudget(t task.Task, name string) []NextStep {
+	_, spent, isOwn := strings.Cut(" "+t.Error.Message, " "+t.Name+" has ")
+	flag := " --budget-tokens N"
+	if strings.HasPrefix(spent, "spent") {
+		flag = " --budget-usd DOLLARS"
+	}
+	switch {
+	case !isOwn:
+		return nil
+	case t.Kind == task.KindAgent:
+		return []NextStep{{"Go on", "errand message " + name + ` "Go on"` + flag}}
+	}
+	return []NextStep{{"Go on", "errand retry " + name + flag}}
+}
