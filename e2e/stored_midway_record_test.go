@@ -35,6 +35,8 @@ func TestRealRecordStoredDataMidway(t *testing.T) {
 		w.KillDaemon()
 		// psql's guard against a hostile server has a random key, and older versions do not know it.
 		dump := regexp.MustCompile(`(?m)^\\(un)?restrict .*$`).ReplaceAllString(f.DB.Dump("postgres"), "")
+		// River names a client after its host and the time.
+		dump = regexp.MustCompile(`[\w-]+(_\d{4}_\d\d_\d\dT)`).ReplaceAllString(dump, "host$1")
 		w.archive(fmt.Sprintf("format-%d-postgres", formatOf(f)), dump)
 	})
 }
@@ -108,7 +110,8 @@ func (w storedWorld) recordPools() {
 func (w storedWorld) archive(name, dump string) {
 	t, dir := w.T, w.T.TempDir()
 	w.Finish(w.Program("cp", "-R", w.Home, w.Project, dir)).OK()
-	w.Sh("cd " + dir + "/errand; rm -rf config.toml daemon.* crash.log *.sock *.lock; find .. -name '*.sample' -delete")
+	w.Sh("cd " + dir + "/errand; rm -f config.toml reserve daemon.* crash.log *.sock *.lock")
+	w.Sh("find " + dir + " -name '*.sample' -delete")
 	w.movePins(filepath.Base(w.pinStore()), "stored", dir+"/errand")
 	if dump != "" {
 		w.Write(dir+"/database.sql", dump)

@@ -53,7 +53,8 @@ func (r *Repo) AdoptSideFiles(theirs map[string]string) error {
 // NeedOwnFilter returns those of the files that only a filter in this repository's own settings can
 // read or write, as with git-crypt. A replica has neither those settings nor their keys.
 func (r *Repo) NeedOwnFilter(ctx context.Context, files []string) (filtered []string, err error) {
-	out, err := r.git.run(ctx, "config", "--local", "--includes", "-z", "--get-regexp", `^filter\..*\.(smudge|process)$`)
+	const readers = `^filter\..*\.(smudge|process)$`
+	out, err := r.git.run(ctx, "config", "--local", "--includes", "-z", "--get-regexp", readers)
 	if answeredNo(err) {
 		return nil, nil
 	} else if err != nil {

@@ -117,7 +117,7 @@ func (s *Server) Dump(database string) string {
 // Restore fills an empty database.
 func (s *Server) Restore(database, dump string) {
 	s.t.Helper()
-	s.check(os.WriteFile(filepath.Join(s.Dir, "dump.sql"), []byte(dump), 0o644)) //nolint:gosec // Another user reads it.
+	s.check(os.WriteFile(filepath.Join(s.Dir, "dump.sql"), []byte(dump), 0o644)) // The server's user reads it.
 	s.check(s.run("psql", "--no-psqlrc", "--set=ON_ERROR_STOP=1", "--file=dump.sql", s.URL(database)))
 }
 
