@@ -132,6 +132,7 @@ declare namespace Errand {
     id?: string
     prompt?: string
     approval?: boolean
+    asked_at?: string
     deadline?: string
   }
   interface Item {
@@ -308,7 +309,9 @@ declare namespace Errand {
     children?: Array<Child>
     monitor?: Monitor
     team?: Team
-    needs_message?: boolean
+    tries?: Tries
+    unsettled?: boolean
+    failing?: boolean
     warnings?: Array<string>
     notice_id?: string
     created_at?: string
@@ -321,6 +324,11 @@ declare namespace Errand {
     unread?: number
     sent?: number
     board?: Array<Item>
+  }
+  interface Tries {
+    count?: number
+    winner?: string
+    reason?: string
   }
   interface Usage {
     input_tokens?: number
