@@ -9,10 +9,11 @@ import (
 
 	"github.com/errand/errand/internal/agents/tools/toolname"
 	"github.com/errand/errand/internal/engine/record"
+	"github.com/errand/errand/internal/settings/plan"
 	"github.com/errand/errand/task"
 )
 
-// Conversation returns a page of a task's conversation, for a person to read.
+// Conversation returns a page of a task's conversation, for a person to read. That of a command is its text.
 func (c *Caller) Conversation(ctx context.Context, req task.ConversationRequest) (task.ConversationReply, error) {
 	if err := c.may(toolname.GetTask); err != nil {
 		return task.ConversationReply{}, err
@@ -25,8 +26,23 @@ func (c *Caller) Conversation(ctx context.Context, req task.ConversationRequest)
 		if err != nil {
 			return task.ConversationReply{}, err
 		}
+		if r.Task.Kind.RunsCommand() {
+			return commandPage(reader, r.Task.ID)
+		}
 		return c.engine.pageBefore(reader, r.Task.ID, req.Before)
 	})
+}
+
+// commandPage has a command's text where an agent has its prompt. A monitor that fires a workflow has none.
+func commandPage(reader record.Reader, taskID string) (task.ConversationReply, error) {
+	page := task.ConversationReply{Passages: []task.Passage{}}
+	var planned plan.Plan
+	if _, err := attachment(reader, taskID, planAttachment, &planned); err != nil || planned.Spec.Command == "" {
+		return page, err
+	}
+	page.Passages = append(page.Passages,
+		task.Passage{ID: "command", Kind: task.PassageUser, Turn: 1, Text: planned.Spec.Command})
+	return page, nil
 }
 
 // entriesAtOnce is how many entries of a transcript one query reads.

@@ -16,8 +16,14 @@ type Fact struct{ Label, Text string }
 
 // GateFacts says what was checked of a task's edits: the gate's latest runs, the checks
 // that the task changed, and the reviewer's last verdict.
-func GateFacts(t task.Task) (facts []Fact) {
-	c := t.Changes
+func GateFacts(t task.Task) []Fact { return gateFacts(t.Changes, firstItems) }
+
+// AllGateFacts is GateFacts with every changed check, and every finding whole.
+func AllGateFacts(t task.Task) []Fact {
+	return gateFacts(t.Changes, func(items []string) []string { return items })
+}
+
+func gateFacts(c *task.Changes, shown func(items []string) []string) (facts []Fact) {
 	if c == nil {
 		return nil
 	}
@@ -25,7 +31,7 @@ func GateFacts(t task.Task) (facts []Fact) {
 		facts = append(facts, Fact{"gate", latestRuns(c)})
 	}
 	if len(c.ChecksChanged) > 0 {
-		facts = append(facts, Fact{"checks changed", strings.Join(firstItems(c.ChecksChanged), ", ")})
+		facts = append(facts, Fact{"checks changed", strings.Join(shown(c.ChecksChanged), ", ")})
 	}
 	if c.Review == nil {
 		return facts
@@ -35,7 +41,7 @@ func GateFacts(t task.Task) (facts []Fact) {
 		verdict = "approved"
 	}
 	facts = append(facts, Fact{"review", verdict})
-	for _, finding := range firstItems(findingLines(c.Review)) {
+	for _, finding := range shown(findingLines(c.Review)) {
 		facts = append(facts, Fact{"finding", finding})
 	}
 	return facts
@@ -65,14 +71,18 @@ func latestRuns(c *task.Changes) string {
 
 func findingLines(verdict *task.Verdict) (lines []string) {
 	for _, finding := range verdict.Findings {
-		lines = append(lines, text.Line(text.Joined(": ", placeOf(finding), finding.Text), lineLimit))
+		lines = append(lines, text.Joined(": ", placeOf(finding), finding.Text))
 	}
 	return lines
 }
 
-func firstItems(items []string) []string {
-	if len(items) <= shownItems {
-		return items
+// firstItems keeps a few items, each on one line.
+func firstItems(items []string) (first []string) {
+	for _, item := range items[:min(len(items), shownItems)] {
+		first = append(first, text.Line(item, lineLimit))
 	}
-	return append(items[:shownItems:shownItems], fmt.Sprintf("and %d more", len(items)-shownItems))
+	if len(items) > shownItems {
+		first = append(first, fmt.Sprintf("and %d more", len(items)-shownItems))
+	}
+	return first
 }
