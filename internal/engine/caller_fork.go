@@ -23,9 +23,9 @@ type History []json.RawMessage
 type Transcripts interface {
 	// Render turns an entry into text for a reader.
 	Render(record.Entry) (string, error)
-	// Page makes a page of a conversation from entries and their indexes, newest first.
+	// Page makes a page of a conversation from its entries, newest first.
 	// It takes only as many as the page needs.
-	Page(newestFirst iter.Seq2[int, record.Entry]) (task.ConversationReply, error)
+	Page(newestFirst iter.Seq[record.Entry]) (task.ConversationReply, error)
 	// OfHost turns a conversation that was held outside into entries.
 	OfHost([]task.Remark) (History, error)
 	// OfTask returns what a task has before it now, given what it started from and

@@ -48,27 +48,21 @@ func commandPage(reader record.Reader, taskID string) (task.ConversationReply, e
 // entriesAtOnce is how many entries of a transcript one query reads.
 const entriesAtOnce = 64
 
-// pageBefore returns the page that ends before the entry with an index, or with zero the latest.
+// pageBefore returns the page that ends before the entry with that Seq, or with zero the latest.
 func (e *Engine) pageBefore(reader record.Reader, taskID string, before int) (task.ConversationReply, error) {
-	end, err := reader.CountEntries(taskID)
-	if err != nil {
-		return task.ConversationReply{}, err
-	}
-	if before > 0 {
-		end = min(end, before)
-	}
+	earlier := record.EntryFilter{TaskID: taskID, Before: before, NewestFirst: true, Limit: entriesAtOnce}
 	var readErr error
-	page, err := e.transcripts.Page(func(yield func(int, record.Entry) bool) {
-		for end > 0 && readErr == nil {
-			from := max(0, end-entriesAtOnce)
+	page, err := e.transcripts.Page(func(yield func(record.Entry) bool) {
+		for more := true; more; {
 			var entries []record.Entry
-			entries, readErr = reader.Entries(taskID, from, end-from)
-			for i, entry := range slices.Backward(entries) {
-				if !yield(from+i, entry) {
+			entries, readErr = reader.Entries(earlier)
+			for _, entry := range entries {
+				if !yield(entry) {
 					return
 				}
+				earlier.Before = entry.Seq
 			}
-			end = from
+			more = len(entries) == entriesAtOnce
 		}
 	})
 	return page, cmp.Or(readErr, err)
@@ -79,7 +73,7 @@ func (e *Engine) readTranscript(ctx context.Context, r *record.Record, offset in
 	id := r.Task.ID
 	for at := e.bookmarks.before(id, offset); ; {
 		entries, err := view(ctx, e, func(reader record.Reader) ([]record.Entry, error) {
-			return reader.Entries(id, at.entry, entriesAtOnce)
+			return reader.Entries(record.EntryFilter{TaskID: id, After: at.entry, Limit: entriesAtOnce})
 		})
 		if err != nil {
 			return err
@@ -95,7 +89,7 @@ func (e *Engine) readTranscript(ctx context.Context, r *record.Record, offset in
 					return err
 				}
 			}
-			at = bookmark{entry: at.entry + 1, offset: at.offset + size}
+			at = bookmark{entry: entry.Seq, offset: at.offset + size}
 		}
 		if len(entries) < entriesAtOnce {
 			return nil
@@ -104,8 +98,8 @@ func (e *Engine) readTranscript(ctx context.Context, r *record.Record, offset in
 	}
 }
 
-// bookmark says where an entry starts in the text of its transcript. Entries never change,
-// so it stays true for as long as the same program renders them.
+// bookmark says where the entry with a Seq ends in the text of its transcript.
+// Entries never change, so it stays true for as long as the same program renders them.
 type bookmark struct {
 	entry  int
 	offset int64

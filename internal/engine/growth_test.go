@@ -189,7 +189,7 @@ func TestAPageOfAConversationReadsOnlyItsOwnEntries(t *testing.T) {
 				r.Fatalf("a page of %d passages read %d entries", len(page.Passages), read)
 			}
 			for _, passage := range slices.Backward(page.Passages) {
-				if passage.Text != fmt.Sprint("line ", next) || passage.ID != fmt.Sprint(next, "-0") {
+				if passage.Text != fmt.Sprint("line ", next) || passage.ID != fmt.Sprint(next+1, "-0") {
 					r.Fatalf("in place of line %d came %+v", next, passage)
 				}
 				next--

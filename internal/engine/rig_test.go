@@ -138,8 +138,8 @@ func (r meteredReader) Tasks(filter record.Filter) ([]*record.Record, error) {
 
 func sleepUntil(ctx context.Context, due time.Time) error { return wakeup.After(ctx, time.Until(due)) }
 
-func (r meteredReader) Entries(taskID string, from, limit int) ([]record.Entry, error) {
-	found, err := r.Reader.Entries(taskID, from, limit)
+func (r meteredReader) Entries(filter record.EntryFilter) ([]record.Entry, error) {
+	found, err := r.Reader.Entries(filter)
 	r.meter.entries.Add(int64(len(found)))
 	return found, err
 }

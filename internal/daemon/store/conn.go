@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 
+	fastjson "github.com/segmentio/encoding/json"
+
 	"github.com/errand/errand/internal/engine/record"
 )
 
@@ -36,6 +38,10 @@ func (t *tx) document(value any) string {
 	_ = t.fail(err)
 	return string(encoded)
 }
+
+// decode is the reverse of document. Every change of a task reads its record, and this library
+// takes a quarter of the standard one's time.
+func decode(document []byte, value any) error { return fastjson.Unmarshal(document, value) }
 
 // fail makes a failure, if it is the first, that of the whole transaction. It returns err.
 func (t *tx) fail(err error) error {
@@ -74,7 +80,7 @@ func documents[T any](t *tx, query string, args ...any) ([]T, error) {
 		if err := row.Scan(&document); err != nil {
 			return err
 		}
-		return json.Unmarshal(document, item)
+		return decode(document, item)
 	})
 }
 

@@ -3,7 +3,6 @@ package store
 import (
 	"cmp"
 	"database/sql"
-	"encoding/json"
 	"strconv"
 	"strings"
 
@@ -29,7 +28,7 @@ func (t *tx) Events(f record.EventFilter) ([]task.Event, error) {
 		if err := row.Scan(&cursor, &document); err != nil {
 			return err
 		}
-		err := json.Unmarshal(document, event)
+		err := decode(document, event)
 		event.Cursor = cursor
 		return err
 	})
@@ -51,24 +50,25 @@ func (t *tx) TrimEvents(r *record.Record, keep int) {
 }
 
 func (t *tx) Transcript(taskID string) ([]record.Entry, error) {
-	return rows(t, `SELECT opens, data FROM entries WHERE task_id = ?
+	return rows(t, `SELECT seq, opens, data FROM entries WHERE task_id = ?
 		AND seq >= coalesce((SELECT seq FROM entries WHERE task_id = ? AND opens ORDER BY seq DESC LIMIT 1), 0)
 		ORDER BY seq`, []any{taskID, taskID}, scanEntry)
 }
 
-// Entries skips ahead in the index alone, and so reads no data that it does not return.
-func (t *tx) Entries(taskID string, from, limit int) ([]record.Entry, error) {
-	return rows(t, `SELECT opens, data FROM entries WHERE task_id = ?
-		AND seq >= (SELECT seq FROM entries WHERE task_id = ? ORDER BY seq LIMIT 1 OFFSET ?)
-		ORDER BY seq LIMIT ?`, []any{taskID, taskID, from, limit}, scanEntry)
-}
-
-func (t *tx) CountEntries(taskID string) (int, error) {
-	return scalar[int](t, `SELECT count(*) FROM entries WHERE task_id = ?`, taskID)
+func (t *tx) Entries(f record.EntryFilter) ([]record.Entry, error) {
+	w := &where{}
+	w.when(true, "task_id = ? AND seq > ?", f.TaskID, f.After)
+	w.when(f.Before > 0, "seq < ?", f.Before)
+	order := " ORDER BY seq"
+	if f.NewestFirst {
+		order += " DESC"
+	}
+	query := "SELECT seq, opens, data FROM entries INDEXED BY entries_task" + w.String() + order + w.limit(f.Limit)
+	return rows(t, query, w.args, scanEntry)
 }
 
 func scanEntry(row *sql.Rows, entry *record.Entry) error {
-	return row.Scan(&entry.Opens, (*[]byte)(&entry.Data))
+	return row.Scan(&entry.Seq, &entry.Opens, (*[]byte)(&entry.Data))
 }
 
 func (t *tx) AppendEntry(taskID string, entry record.Entry) {

@@ -20,9 +20,20 @@ type EventFilter struct {
 
 // Entry is one item of a task's transcript. Its data is the worker's own.
 type Entry struct {
+	// Seq is set by the store. It is above zero, and above that of each earlier entry of the task.
+	Seq int
 	// Opens marks an entry that needs none before it: a first prompt, or a summary.
 	Opens bool
 	Data  json.RawMessage
+}
+
+// EntryFilter selects a run of a task's entries.
+type EntryFilter struct {
+	TaskID string
+	// After and Before, unless zero, are the Seq of entries that bound the run and are not in it.
+	After, Before int
+	NewestFirst   bool
+	Limit         int
 }
 
 // Chunk is a run of a history's entries, stored once however many forks have it.
@@ -40,9 +51,8 @@ type HistoryReader interface {
 	LastCursor() (string, error)
 	// Transcript returns a task's entries in order, from the last that opens.
 	Transcript(taskID string) ([]Entry, error)
-	// Entries returns up to limit of a task's entries in order, from an index that counts from 0.
-	Entries(taskID string, from, limit int) ([]Entry, error)
-	CountEntries(taskID string) (int, error)
+	// Entries costs the same however many others the task has.
+	Entries(EntryFilter) ([]Entry, error)
 	// Inherited returns the data of the chunks that a task was forked from, in order.
 	Inherited(taskID string) ([][]byte, error)
 }

@@ -21,23 +21,23 @@ const (
 )
 
 // Page implements engine.Transcripts. It reads backwards, so a page never parts a call from its result.
-func (Transcripts) Page(newestFirst iter.Seq2[int, record.Entry]) (task.ConversationReply, error) {
+func (Transcripts) Page(newestFirst iter.Seq[record.Entry]) (task.ConversationReply, error) {
 	page := task.ConversationReply{Passages: []task.Passage{}}
 	results := map[string]model.Result{}
-	for i, encoded := range newestFirst {
+	for encoded := range newestFirst {
 		entry, err := Decode(encoded)
 		if err != nil {
 			return page, err
 		}
 		for n, passage := range slices.Backward(entry.passages(results)) {
-			passage.ID = fmt.Sprintf("%d-%d", i, n)
+			passage.ID = fmt.Sprintf("%d-%d", encoded.Seq, n)
 			passage.Turn = entry.Turn
 			page.Passages = append(page.Passages, passage)
 		}
 		if entry.Message.Role == model.Assistant {
 			clear(results)
 			if len(page.Passages) >= pagePassages {
-				page.Earlier = i
+				page.Earlier = encoded.Seq
 				break
 			}
 		}

@@ -88,10 +88,12 @@ func transcripts(f *fixture) {
 		f.Helper()
 		f.same(id, each(ask(f, record.Reader.Transcript, id), shown), want)
 	}
-	span := func(from, limit int, want ...string) {
+	span := func(filter record.EntryFilter, want ...string) []record.Entry {
 		f.Helper()
-		entries := read(f, func(r record.Reader) ([]record.Entry, error) { return r.Entries("task_1", from, limit) })
-		f.same(fmt.Sprint(limit, " from ", from), each(entries, shown), want)
+		filter.TaskID = "task_1"
+		entries := ask(f, record.Reader.Entries, filter)
+		f.same(fmt.Sprintf("%+v", filter), each(entries, shown), want)
+		return entries
 	}
 	const exact = `{"z":1.0,"a":"\u0000é"}`
 	f.insert(newRecord("task_1", nil), newRecord("task_2", nil), newRecord("task_3", nil))
@@ -101,10 +103,11 @@ func transcripts(f *fixture) {
 		}
 		tx.AppendEntry("task_2", record.Entry{Opens: true, Data: json.RawMessage("5")})
 	})
-	span(0, 9, "true 1", "false 2", "true 3", "false "+exact)
-	span(1, 2, "false 2", "true 3")
-	span(4, 2)
-	f.same("the count", ask(f, record.Reader.CountEntries, "task_1"), 4)
+	all := span(record.EntryFilter{}, "true 1", "false 2", "true 3", "false "+exact)
+	span(record.EntryFilter{After: all[0].Seq, Limit: 2}, "false 2", "true 3")
+	span(record.EntryFilter{After: all[3].Seq})
+	span(record.EntryFilter{Before: all[3].Seq, NewestFirst: true, Limit: 2}, "true 3", "false 2")
+	span(record.EntryFilter{Before: all[0].Seq, NewestFirst: true})
 	current("task_1", "true 3", "false "+exact)
 	current("task_2", "true 5")
 	current("task_3")

@@ -35,7 +35,7 @@ func owned(reader record.Reader, r *record.Record) ([]int, error) {
 	notices, err3 := reader.Notices(record.NoticeFilter{TaskID: id})
 	messages, err4 := reader.Messages(record.MessageFilter{TaskID: id})
 	events, err5 := reader.Events(record.EventFilter{})
-	entries, err6 := reader.Entries(id, 0, 100)
+	entries, err6 := reader.Entries(record.EntryFilter{TaskID: id})
 	events = slices.DeleteFunc(events, func(event task.Event) bool { return event.TaskID != id })
 	return []int{tasks, len(attached), len(notices), len(messages), len(events), len(entries)}, errors.Join(err1, err2,
 		err3, err4, err5, err6)
