@@ -119,6 +119,7 @@ func (m *Models) chooseModel(ctx context.Context, ruledOut []string) (chosen cho
 	a := m.attempt
 	var current string
 	err = a.engine.store.View(ctx, func(reader record.Reader) error {
+		reader = a.engine.withWorking(reader)
 		r, err := load(reader, a.ID())
 		if err != nil {
 			return err

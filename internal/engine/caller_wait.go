@@ -77,6 +77,8 @@ type waiter struct {
 }
 
 func (w *waiter) resolve(reader record.Reader) error {
+	reader = w.engine.withWorking(reader)
+	listed := map[string]bool{}
 	for _, ref := range w.req.Tasks {
 		r, err := w.findAwaitable(reader, ref)
 		if err != nil {
@@ -90,7 +92,8 @@ func (w *waiter) resolve(reader record.Reader) error {
 			}
 			r = cmp.Or(step, r)
 		}
-		if !slices.Contains(w.ids, r.Task.ID) {
+		if !listed[r.Task.ID] {
+			listed[r.Task.ID] = true
 			w.ids = append(w.ids, r.Task.ID)
 		}
 		w.namesMonitor = w.namesMonitor || r.Task.Kind == task.KindMonitor
@@ -203,7 +206,7 @@ func (w *waiter) collect(reader record.Reader) (bool, error) {
 // named returns the named tasks and then those below them that ask, and whether
 // that ends the wait.
 func (w *waiter) named(reader record.Reader) (records []*record.Record, over bool, err error) {
-	if records, err = w.awaited(reader); err != nil {
+	if records, err = w.awaited(w.engine.withWorking(reader)); err != nil {
 		return nil, false, err
 	}
 	var below []*record.Record
