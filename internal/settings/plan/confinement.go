@@ -81,6 +81,7 @@ func hiddenBy(s *config.Settings) (rules []confine.Rule) {
 }
 
 // Confinement returns all the rules for a task that works in dir on this machine, with their links followed.
+// The caller must not change their lists.
 func (p *Planner) Confinement(planned *Plan, env config.Env, dir string, mirror Mirror) confine.Rules {
 	if planned.Spec.Access == task.AccessFull {
 		return confine.Rules{}
@@ -90,7 +91,13 @@ func (p *Planner) Confinement(planned *Plan, env config.Env, dir string, mirror 
 		git := confine.Rules{ReadOnly: proc.RepositoryRules(dir)}.Resolved()
 		rules = rules.With(confine.Rules{ReadOnly: unlessWritable(git.ReadOnly, planned)})
 	}
-	return rules.Mirrored(mirror.Checkout, mirror.Worktree)
+	rules = rules.Mirrored(mirror.Checkout, mirror.Worktree)
+	// Siblings have the same rules, and each keeps them for as long as it runs.
+	if last := p.lastRules.Load(); last != nil && last.Equal(rules) {
+		return *last
+	}
+	p.lastRules.Store(&rules)
+	return rules
 }
 
 // standingRules are the plan's rules and Errand's defaults, for work in a folder of the checkout.

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/errand/errand/internal/agents/usermcp"
 	"github.com/errand/errand/internal/git/workspace"
 	"github.com/errand/errand/internal/settings/catalog"
 	"github.com/errand/errand/internal/support/confine"
@@ -44,14 +45,25 @@ type position struct {
 	priorWork                  priorWork
 	// savedSteps counts, at the top, the tasks that saved plans have added.
 	savedSteps int
-	// repos remembers, for the whole plan, what git said of each directory.
+	findings
+}
+
+// findings remembers, for the whole plan, what has been found out about each directory.
+type findings struct {
 	repos map[string]workspace.Location
+	rules map[string]usermcp.Rules
+}
+
+func topPosition() *position {
+	return &position{
+		self: newID(), findings: findings{repos: map[string]workspace.Location{}, rules: map[string]usermcp.Rules{}},
+	}
 }
 
 // inner returns the position of one of the group's steps.
 func (d *draft) inner(id string, sharesWorktree bool) *position {
 	at := &position{
-		self: id, outer: d.at, access: cmp.Or(d.asked, d.at.access), repos: d.at.repos,
+		self: id, outer: d.at, access: cmp.Or(d.asked, d.at.access), findings: d.at.findings,
 		network: d.Confinement.Network,
 		inChain: d.Shape == InOrder, parallel: d.Shape == SideBySide,
 		inSharedWorktree: sharesWorktree || d.at.inSharedWorktree,

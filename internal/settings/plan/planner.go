@@ -8,9 +8,9 @@ import (
 
 	"github.com/errand/errand/internal/agents/harness"
 	"github.com/errand/errand/internal/engine/record"
-	"github.com/errand/errand/internal/git/workspace"
 	"github.com/errand/errand/internal/settings/catalog"
 	"github.com/errand/errand/internal/settings/config"
+	"github.com/errand/errand/internal/support/confine"
 	"github.com/errand/errand/task"
 )
 
@@ -24,6 +24,8 @@ type Planner struct {
 	slots atomic.Int64
 	// cluster is as StartedWith gave it, or nil.
 	cluster *config.Cluster
+	// lastRules is what Confinement last returned.
+	lastRules atomic.Pointer[confine.Rules]
 }
 
 // NewPlanner returns the planner of a daemon with that home and environment.
@@ -54,7 +56,7 @@ func (p *Planner) Plan(caller Caller, spec task.Spec) (Plan, error) {
 	if caller.IsScript {
 		planFrom = p.planCall
 	}
-	planned, err := planFrom(caller, spec, &position{self: newID(), repos: map[string]workspace.Location{}})
+	planned, err := planFrom(caller, spec, topPosition())
 	if err == nil {
 		err = nameSteps(&planned)
 	}

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/errand/errand/internal/engine/record"
-	"github.com/errand/errand/internal/git/workspace"
 	"github.com/errand/errand/internal/settings/catalog"
 	"github.com/errand/errand/internal/support/fspath"
 	"github.com/errand/errand/internal/support/text"
@@ -33,7 +32,7 @@ func (p *Planner) Team(caller Caller, spec task.TeamSpec) (Plan, error) {
 	if err := check(own, task.KindTeam); err != nil {
 		return Plan{}, err
 	}
-	at := &position{self: newID(), repos: map[string]workspace.Location{}}
+	at := topPosition()
 	d := &teamDraft{
 		draft: &draft{Plan: Plan{ID: at.self, Spec: own, Kind: task.KindTeam}, planner: p, caller: caller, at: at},
 		team:  spec,
@@ -140,7 +139,7 @@ func (d *teamDraft) planMember(spec task.Spec, leads bool) error {
 	if err := d.checkMember(spec, leads); err != nil {
 		return err
 	}
-	member, err := d.planner.plan(d.caller, spec, &position{self: newID(), parallel: true, repos: d.at.repos})
+	member, err := d.planner.plan(d.caller, spec, &position{self: newID(), parallel: true, findings: d.at.findings})
 	switch {
 	case err != nil:
 		return err

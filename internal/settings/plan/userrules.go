@@ -24,7 +24,7 @@ func (d *draft) importRules() error {
 	}
 	var usual usermcp.Rules
 	if sandboxed || d.Spec.Harness != "" && d.Spec.Harness != Builtin {
-		usual = usermcp.FindRules(d.caller.Env, d.Spec.Cwd)
+		usual = d.usersRules()
 		d.takeRules(usual)
 	}
 	for _, model := range d.Rules.Models {
@@ -43,6 +43,16 @@ func (d *draft) importRules() error {
 		}
 	}
 	return nil
+}
+
+// usersRules reads the rules of the task's folder, once for all the steps of a plan.
+func (d *draft) usersRules() usermcp.Rules {
+	rules, known := d.at.rules[d.Spec.Cwd]
+	if !known {
+		rules = usermcp.FindRules(d.caller.Env, d.Spec.Cwd)
+		d.at.rules[d.Spec.Cwd] = rules
+	}
+	return rules
 }
 
 func (d *draft) takeRules(rules usermcp.Rules) {

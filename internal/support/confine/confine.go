@@ -5,6 +5,7 @@ package confine
 import (
 	"os"
 	"path/filepath"
+	"reflect"
 	"runtime"
 	"slices"
 	"strings"
@@ -113,13 +114,19 @@ func (r Rules) With(more Rules) Rules {
 }
 
 func union(rules, more []Rule) []Rule {
-	rules = slices.Clip(rules)
+	rules = slices.Grow(slices.Clip(rules), len(more))
 	for _, rule := range more {
 		if !slices.ContainsFunc(rules, rule.equal) {
 			rules = append(rules, rule)
 		}
 	}
 	return rules
+}
+
+// Equal reports whether both have the same rules, in the same order.
+func (r Rules) Equal(other Rules) bool {
+	return slices.EqualFunc(r.Hidden, other.Hidden, Rule.equal) &&
+		slices.EqualFunc(r.ReadOnly, other.ReadOnly, Rule.equal) && reflect.DeepEqual(r.Network, other.Network)
 }
 
 func (r Rule) equal(other Rule) bool {
@@ -147,10 +154,11 @@ func (r Rules) Mirrored(checkout, worktree string) Rules {
 
 // Resolved follows the links in each rule's path, so that it holds for the file under any name.
 func (r Rules) Resolved() Rules {
+	paths := fspath.Resolver{}
 	resolve := func(rules []Rule) []Rule {
 		rules = slices.Clone(rules)
 		for i := range rules {
-			rules[i].Path = fspath.Resolve(rules[i].Path)
+			rules[i].Path = paths.Resolve(rules[i].Path)
 		}
 		return rules
 	}

@@ -2,6 +2,9 @@
 package fspath
 
 import (
+	"cmp"
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 )
@@ -48,17 +51,45 @@ func Below(dir, name string) string {
 }
 
 // Resolve makes path absolute, and follows the links in the part that exists.
-func Resolve(path string) string {
+func Resolve(path string) string { return Resolver{}.Resolve(path) }
+
+// A Resolver resolves several paths at one moment, and looks at each folder above them only once.
+type Resolver map[string]resolved
+
+type resolved struct {
+	path    string
+	missing bool
+}
+
+// Resolve is like the function.
+func (r Resolver) Resolve(path string) string {
 	if absolute, err := filepath.Abs(path); err == nil {
 		path = absolute
 	}
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		return target
+	return r.resolve(filepath.Clean(path)).path
+}
+
+func (r Resolver) resolve(path string) resolved {
+	found, known := r[path]
+	parent := filepath.Dir(path)
+	switch {
+	case known:
+		return found
+	case parent == path:
+		return resolved{path: path}
 	}
-	if parent := filepath.Dir(path); parent != path {
-		return filepath.Join(Resolve(parent), filepath.Base(path))
+	found = r.resolve(parent)
+	found.path = filepath.Join(found.path, filepath.Base(path))
+	if !found.missing {
+		_, err := os.Readlink(found.path)
+		found.missing = errors.Is(err, fs.ErrNotExist)
+		if err == nil {
+			target, _ := filepath.EvalSymlinks(found.path) // A link that leads nowhere stays as it is.
+			found.path = cmp.Or(target, found.path)
+		}
 	}
-	return path
+	r[path] = found
+	return found
 }
 
 // Exists reports whether path leads to a file or a folder.

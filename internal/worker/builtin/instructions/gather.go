@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -96,6 +97,9 @@ func (g *gathering) include(name, content string, depth int) {
 // read returns a file's text. No link leads from a project's name to a file outside the project.
 func (g *gathering) read(name string) (string, error) {
 	if filepath.IsAbs(name) {
+		if _, err := os.Stat(name); errors.Is(err, fs.ErrNotExist) {
+			return "", err
+		}
 		return g.readReal(fspath.Resolve(name))
 	}
 	for _, root := range g.Roots {

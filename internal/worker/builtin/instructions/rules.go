@@ -41,7 +41,11 @@ func (g *gathering) rulesIn(folder string) (names []string) {
 		roots = []string{"/"}
 	}
 	for _, root := range roots {
-		path := fspath.Resolve(filepath.Join(root, folder))
+		path := filepath.Join(root, folder)
+		if !fspath.Exists(path) {
+			continue
+		}
+		path = fspath.Resolve(path)
 		if !fspath.Inside(fspath.Resolve(root), path) {
 			continue
 		}
