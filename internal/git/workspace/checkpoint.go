@@ -58,11 +58,7 @@ func (r *Repo) PinCheckpoint(ctx context.Context, owner string, point Checkpoint
 	if err := r.keepObjects(ctx, owner, *point.added.ids); err != nil {
 		return err
 	}
-	refs := map[string]string{}
-	for _, id := range commits {
-		refs[Ref(owner, "kept/"+id)] = id + "\n"
-	}
-	return writeFiles(r.store, refs)
+	return r.writeRefs(keptRefs(owner, commits))
 }
 
 // Recorder makes the checkpoints of one checkout. It keeps an index from one to the next, and so

@@ -52,12 +52,11 @@ func (r *Repo) Publish(ctx context.Context, ref string, p Publication) (Publishe
 	}
 	before, after := p.Shown.Base.Tree, p.Shown.Result.Tree
 	if before != p.Onto.Tree {
-		if after, err = r.edit(ctx, p.Onto.Tree, newSides(slices.Concat(whole, shown))); err != nil {
+		trees, err := r.editInTurn(ctx, p.Onto.Tree, newSides(slices.Concat(whole, shown)), oldSides(shown))
+		if err != nil {
 			return Published{}, err
 		}
-		if before, err = r.edit(ctx, after, oldSides(shown)); err != nil {
-			return Published{}, err
-		}
+		after, before = trees[0], trees[1]
 	}
 
 	var published Published

@@ -2,12 +2,14 @@ package workspace
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -78,29 +80,52 @@ func Ref(owner, name string) string { return "refs/errand/" + owner + "/" + name
 // Pin keeps commits in the pin store until Unpin. It fails if they lack an object. If name is not
 // empty, the first commit is also given Ref(owner, name) there. Other empty ids are left out.
 func (r *Repo) Pin(ctx context.Context, owner, name string, ids ...string) error {
-	var updates strings.Builder
+	if name != "" && ids[0] == "" {
+		return fmt.Errorf("no commit to pin as %s", Ref(owner, name))
+	}
+	commits := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return id == "" })
+	refs := keptRefs(owner, commits)
 	if name != "" {
-		if ids[0] == "" { // git would take that for a request to delete the ref.
-			return fmt.Errorf("no commit to pin as %s", Ref(owner, name))
-		}
-		fmt.Fprintf(&updates, "update %s %s\n", Ref(owner, name), ids[0])
+		refs[Ref(owner, name)] = ids[0]
 	}
-	var commits []string
-	done := map[string]bool{"": true}
-	for _, id := range ids {
-		if !done[id] {
-			done[id] = true
-			commits = append(commits, id)
-			fmt.Fprintf(&updates, "update %s %s\n", Ref(owner, "kept/"+id), id)
+	if r.isReplica() {
+		var updates strings.Builder
+		for ref, id := range refs {
+			fmt.Fprintf(&updates, "update %s %s\n", ref, id)
 		}
+		_, err := r.git.with("GIT_DIR="+r.store).runWithInput(ctx, updates.String(), "update-ref", "--stdin")
+		return err
 	}
-	if !r.isReplica() {
-		if err := r.secure(ctx, owner, commits); err != nil {
+	if err := r.secure(ctx, owner, commits); err != nil {
+		return err
+	}
+	return r.writeRefs(refs)
+}
+
+func keptRefs(owner string, commits []string) map[string]string {
+	refs := map[string]string{}
+	for _, id := range commits {
+		refs[Ref(owner, "kept/"+id)] = id
+	}
+	return refs
+}
+
+// writeRefs sets refs in a pin store, where each is a file. As git does, it renames a whole one into place.
+func (r *Repo) writeRefs(refs map[string]string) error {
+	for ref, id := range refs {
+		file := filepath.Join(r.store, ref)
+		if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
+			return err
+		}
+		draft := filepath.Join(r.scratch, rand.Text())
+		if err := os.WriteFile(draft, []byte(id+"\n"), 0o600); err != nil {
+			return err
+		}
+		if err := os.Rename(draft, file); err != nil {
 			return err
 		}
 	}
-	_, err := r.git.with("GIT_DIR="+r.store).runWithInput(ctx, updates.String(), "update-ref", "--stdin")
-	return err
+	return nil
 }
 
 // secure sees to it that the store itself has what commits add to the user's branches, and notes that
