@@ -6,18 +6,21 @@ import (
 	"runtime/metrics"
 )
 
-// Go lets a heap double between two collections. A large one here is mostly conversations, which
-// are cheap to scan, so it gets only smallHeap bytes of room, or leastGrowthPercent if that is more.
+// Go lets a heap double between two collections. That is too often for a small heap, since each
+// collection has a fixed cost. It is too much room for a large one, which here is mostly conversations
+// that are cheap to scan. So a heap may grow by heapRoom bytes, within these bounds.
 const (
-	smallHeap          = 16 << 20
-	leastGrowthPercent = 25
+	heapRoom           = 12 << 20
+	leastGrowthPercent = 12
+	mostGrowthPercent  = 300
 )
 
 // paceCollector sets the heap's room now, and again after each collection.
 func paceCollector(percent int) {
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(live)
-	wanted := max(leastGrowthPercent, int(100*smallHeap/max(smallHeap, live[0].Value.Uint64())))
+	kept := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}}
+	metrics.Read(kept)
+	size := kept[0].Value.Uint64() + kept[1].Value.Uint64()
+	wanted := min(max(int(100*heapRoom/(size+1)), leastGrowthPercent), mostGrowthPercent)
 	if wanted != percent {
 		debug.SetGCPercent(wanted)
 	}

@@ -42,10 +42,10 @@ func (u anthropicUsage) update(earlier task.Usage) task.Usage {
 	}
 }
 
-func (*anthropicExchange) open(ctx context.Context, to target, request Request) (*http.Response, error) {
+func (*anthropicExchange) open(ctx context.Context, to target, request func() Request) (*http.Response, error) {
 	header := http.Header{"Anthropic-Version": {anthropicVersion}}
 	return to.post(ctx, "v1/messages", header, func() ([]byte, error) {
-		return json.Marshal(newAnthropicRequest(request))
+		return json.Marshal(newAnthropicRequest(request()))
 	})
 }
 

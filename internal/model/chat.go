@@ -52,9 +52,9 @@ type chatNative struct {
 	Extra map[int]json.RawMessage `json:"extra,omitempty"`
 }
 
-func (*chatExchange) open(ctx context.Context, to target, request Request) (*http.Response, error) {
+func (*chatExchange) open(ctx context.Context, to target, request func() Request) (*http.Response, error) {
 	return to.post(ctx, "chat/completions", nil, func() ([]byte, error) {
-		return text.JSON(newChatRequest(to, request))
+		return text.JSON(newChatRequest(to, request()))
 	})
 }
 

@@ -20,7 +20,8 @@ const maxErrorBytes = 1000
 // exchange is one call on one API.
 type exchange interface {
 	// open sends the request and returns the response, which is a stream of events.
-	open(ctx context.Context, to target, request Request) (*http.Response, error)
+	// The request is made only to be encoded, so that one in flight keeps no copy of it.
+	open(ctx context.Context, to target, request func() Request) (*http.Response, error)
 	// accept takes the data of one event, and reports whether it was the last.
 	accept(data []byte) (last bool, err error)
 	progress() replyProgress
@@ -129,14 +130,7 @@ func generate(ctx context.Context, endpoint Endpoint, request Request, fresh boo
 	// The address is hashed because it is stored, and may hold a secret.
 	addressSum := sha256.Sum256([]byte(base))
 	origin := fmt.Sprintf("%s %x %s", endpoint.API, addressSum[:6], request.Model)
-	stale := lastFresh(request.Messages, origin)
-	if fresh {
-		stale = len(request.Messages)
-	}
-	request.Messages = portable(request.Messages, origin, stale)
-	if !request.marked {
-		request = request.unmarked()
-	}
+	fitted := func() Request { return request.fitted(origin, fresh) }
 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -144,7 +138,7 @@ func generate(ctx context.Context, endpoint Endpoint, request Request, fresh boo
 		base: address, host: address.Hostname(), query: query, key: strings.TrimSpace(endpoint.Key),
 		header: endpoint.Header, transport: endpoint.Transport,
 	}
-	response, err := call.open(ctx, to, request)
+	response, err := call.open(ctx, to, fitted)
 	if err != nil {
 		return Reply{}, err
 	}
@@ -160,7 +154,7 @@ func generate(ctx context.Context, endpoint Endpoint, request Request, fresh boo
 		failure, classified := errors.AsType[*Error](err)
 		cutShort := events.began && (!classified || failure.Silent)
 		if got.kept > 0 || cutShort {
-			return Reply{Usage: got.estimate(request)}, err
+			return Reply{Usage: got.estimate(fitted())}, err
 		}
 		return Reply{Usage: got.reported}, err
 	}
@@ -178,10 +172,23 @@ func generate(ctx context.Context, endpoint Endpoint, request Request, fresh boo
 	}
 	reply.Usage = got.reported
 	if reply.Usage.Tokens() == 0 {
-		reply.Usage = replyProgress{kept: reply.Message.Size()}.estimate(request)
+		reply.Usage = replyProgress{kept: reply.Message.Size()}.estimate(fitted())
 	}
 	reply.Usage.Steps = 1
 	return reply, nil
+}
+
+// fitted returns the request as the model at origin takes it.
+func (r Request) fitted(origin string, fresh bool) Request {
+	stale := lastFresh(r.Messages, origin)
+	if fresh {
+		stale = len(r.Messages)
+	}
+	r.Messages = portable(r.Messages, origin, stale)
+	if !r.marked {
+		return r.unmarked()
+	}
+	return r
 }
 
 // splitThinking separates a leading <think> block, and the space around it, from the answer.

@@ -48,9 +48,9 @@ type finalResponse struct {
 	}
 }
 
-func (*responsesExchange) open(ctx context.Context, to target, request Request) (*http.Response, error) {
+func (*responsesExchange) open(ctx context.Context, to target, request func() Request) (*http.Response, error) {
 	return to.post(ctx, "responses", nil, func() ([]byte, error) {
-		return text.JSON(newResponsesRequest(to, request))
+		return text.JSON(newResponsesRequest(to, request()))
 	})
 }
 

@@ -1,7 +1,6 @@
 package model
 
 import (
-	"bytes"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -50,7 +49,20 @@ func (encode encoder) open() (io.ReadCloser, int64, error) {
 	if err := encoding.Wait(); err != nil {
 		return nil, 0, &Error{Class: Rejected, Message: "encode the request: " + err.Error()}
 	}
-	return io.NopCloser(io.MultiReader(bytes.NewReader(data))), int64(len(data)), nil
+	return io.NopCloser(&unsent{data}), int64(len(data)), nil
+}
+
+// unsent is the rest of a body.
+type unsent struct{ data []byte }
+
+func (u *unsent) Read(p []byte) (int, error) {
+	n := copy(p, u.data)
+	u.data = u.data[n:]
+	if len(u.data) > 0 {
+		return n, nil
+	}
+	u.data = nil
+	return n, io.EOF
 }
 
 // post sends JSON to a path below the base URL. It returns a successful response, or an error.

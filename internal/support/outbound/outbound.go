@@ -70,6 +70,9 @@ func (r route) transport(files *filecache.Files) *http.Transport {
 		TLSHandshakeTimeout: 30 * time.Second,
 		MaxIdleConnsPerHost: 256,
 		IdleConnTimeout:     90 * time.Second,
+		// Each request in flight has a pair. Only headers and small events go through them.
+		WriteBufferSize: 1 << 10,
+		ReadBufferSize:  2 << 10,
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"sync"
+	"unique"
 
 	"github.com/errand/errand/internal/engine"
 	"github.com/errand/errand/internal/model"
@@ -31,9 +32,10 @@ type agent struct {
 	watchdog  *engine.Watchdog
 	warmups   *Warmups
 
-	talk       *transcript.Conversation
-	version    string
-	system     string
+	talk    *transcript.Conversation
+	version string
+	// system is interned, since siblings have the same.
+	system     unique.Handle[string]
 	tools      []tool
 	shell      shell
 	instructor instructor
@@ -62,8 +64,9 @@ func (w Worker) Run(ctx context.Context, attempt *engine.Attempt) (engine.Outcom
 		refused: map[refusal]bool{}, warmups: w.Warmups,
 	}
 	rules := sync.OnceValue(a.processes.Confinement)
-	a.instructor = a.newInstructor(rules)
-	a.system = systemPrompt(attempt, a.instructor.atStart.Text)
+	var instructions string
+	a.instructor, instructions = a.newInstructor(rules)
+	a.system = unique.Make(systemPrompt(attempt, instructions))
 	a.tools = a.toolbox(w.Protected, rules)
 	// For a panic; the usual close reports its error.
 	defer func() { _ = errors.Join(a.shell.close(), a.servers.close()) }()
@@ -145,7 +148,10 @@ func (a *agent) askModel(ctx context.Context) error {
 
 // request puts the same tools and system prompt before any messages, so that a provider's cache serves them.
 func (a *agent) request(messages []model.Message) model.Request {
-	request := model.Request{System: a.system, Surroundings: a.talk.Surroundings(), Messages: messages}
+	request := model.Request{
+		System: a.system.Value(), Surroundings: a.talk.Surroundings(), Messages: messages,
+		Tools: make([]model.Tool, 0, len(a.tools)),
+	}
 	for _, tool := range a.tools {
 		if a.attempt.Caller().Offers(tool.Name) {
 			request.Tools = append(request.Tools, tool.Tool)

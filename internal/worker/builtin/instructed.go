@@ -14,11 +14,13 @@ import (
 type instructor struct {
 	finder instructions.Finder
 	// root is the real path of the project where the agent works.
-	root    string
-	atStart instructions.Found
+	root string
+	// atStart has the keys of the files in the system prompt.
+	atStart []string
 }
 
-func (a *agent) newInstructor(rules func() confine.Rules) instructor {
+// newInstructor also returns the instructions that hold from the start.
+func (a *agent) newInstructor(rules func() confine.Rules) (instructor, string) {
 	place := a.attempt.Place()
 	root := config.ProjectRoot(place.Dir)
 	dir, _ := filepath.Rel(root, place.Dir) // Both are absolute.
@@ -30,7 +32,8 @@ func (a *agent) newInstructor(rules func() confine.Rules) instructor {
 		_, hidden := rules().Hides(path)
 		return hidden
 	}}
-	return instructor{finder: finder, root: fspath.Resolve(root), atStart: finder.AtStart()}
+	found := finder.AtStart()
+	return instructor{finder: finder, root: fspath.Resolve(root), atStart: found.Keys}, found.Text
 }
 
 // instructionsFor returns those that hold for the file at a real path, and that the agent has not been given.
@@ -39,7 +42,7 @@ func (a *agent) instructionsFor(path string) instructions.Found {
 	if err != nil || !filepath.IsLocal(name) {
 		return instructions.Found{}
 	}
-	known := slices.Clone(a.instructor.atStart.Keys)
+	known := slices.Clone(a.instructor.atStart)
 	for _, entry := range a.talk.Entries {
 		known = append(known, entry.Instructions...)
 	}

@@ -78,30 +78,40 @@ func (a *agent) toolbox(protected []string, rules func() confine.Rules) []tool {
 	}
 	var box []tool
 	for _, t := range coding.Tools(workspace) {
-		box = append(box, tool{
-			Tool:       model.Tool{Name: t.Name, Description: t.Description, Schema: t.Schema},
-			repeatable: t.ReadOnly, parallel: t.ReadOnly, edits: !t.ReadOnly, needsApproval: access == task.AccessAsk,
-			run: func(ctx context.Context, call invocation) outcome {
-				result, err := t.Run(ctx, call.key, json.RawMessage(call.Arguments))
-				if err != nil {
-					return outcome{text: err.Error(), failed: true}
-				}
-				return outcome{text: result.Text, pictures: result.Pictures, path: result.Path, version: result.Version}
-			},
-		})
+		box = append(box, codingTool(t, access))
 	}
-	for _, verb := range verbs() {
-		box = append(box, tool{
-			Tool:       model.Tool{Name: verb.Name, Description: verb.Description, Schema: verb.Schema},
-			repeatable: verb.Repeatable,
-			run: func(ctx context.Context, call invocation) outcome {
-				arguments := json.RawMessage(call.Arguments)
-				reply := verb.Run(ctx, tools.Call{Backend: a.attempt.Caller(), Arguments: arguments, ID: call.key})
-				return outcome{text: string(reply.JSON), failed: reply.IsError, receipt: reply.Receipt}
-			},
-		})
+	for i := range verbs() {
+		box = append(box, a.verbTool(&verbs()[i]))
 	}
-	return slices.DeleteFunc(box, func(t tool) bool { return !a.attempt.Plan.Tools.Allows(t.Name) })
+	box = slices.DeleteFunc(box, func(t tool) bool { return !a.attempt.Plan.Tools.Allows(t.Name) })
+	return slices.Clone(box) // The agent keeps no spare room.
+}
+
+func codingTool(t coding.Tool, access task.Access) tool {
+	run := t.Run
+	return tool{
+		Tool:       model.Tool{Name: t.Name, Description: t.Description, Schema: t.Schema},
+		repeatable: t.ReadOnly, parallel: t.ReadOnly, edits: !t.ReadOnly, needsApproval: access == task.AccessAsk,
+		run: func(ctx context.Context, call invocation) outcome {
+			result, err := run(ctx, call.key, json.RawMessage(call.Arguments))
+			if err != nil {
+				return outcome{text: err.Error(), failed: true}
+			}
+			return outcome{text: result.Text, pictures: result.Pictures, path: result.Path, version: result.Version}
+		},
+	}
+}
+
+func (a *agent) verbTool(verb *tools.Tool) tool {
+	return tool{
+		Tool:       model.Tool{Name: verb.Name, Description: verb.Description, Schema: verb.Schema},
+		repeatable: verb.Repeatable,
+		run: func(ctx context.Context, call invocation) outcome {
+			arguments := json.RawMessage(call.Arguments)
+			reply := verb.Run(ctx, tools.Call{Backend: a.attempt.Caller(), Arguments: arguments, ID: call.key})
+			return outcome{text: string(reply.JSON), failed: reply.IsError, receipt: reply.Receipt}
+		},
+	}
 }
 
 // ruleAsks reports whether a call is a command for which one of the user's rules wants approval.

@@ -9,6 +9,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"strconv"
 	"syscall"
 
 	"github.com/errand/errand/internal/support/text"
@@ -113,5 +114,5 @@ func numbered(number int, content string, cut int) string {
 		shown += fmt.Sprintf("… [%d more bytes; see them with bash: sed -n %dp FILE | cut -b %d-]",
 			cut, number, len(shown)+1)
 	}
-	return fmt.Sprintf("%d\t%s\n", number, shown)
+	return strconv.Itoa(number) + "\t" + shown + "\n"
 }

@@ -2,13 +2,13 @@ package coding
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/errand/errand/internal/support/picture"
@@ -59,7 +59,7 @@ func (w *Workspace) read(ctx context.Context, _ string, args readArguments) (Res
 		return Result{}, err
 	}
 	var (
-		result              strings.Builder
+		result              bytes.Buffer // Its String has no spare room, which the conversation would keep.
 		last                int
 		more, crlf, notUTF8 bool
 	)

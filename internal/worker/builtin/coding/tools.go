@@ -10,6 +10,9 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"sync"
+
+	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/errand/errand/internal/support/callrule"
 	"github.com/errand/errand/internal/support/confine"
@@ -93,10 +96,20 @@ func textOnly[Arguments any](
 	}
 }
 
+// schemas has each tool's, decoded.
+var schemas = sync.OnceValue(func() map[string]*jsonschema.Schema {
+	byName := map[string]*jsonschema.Schema{}
+	for _, tool := range []Tool{readTool, writeTool, editTool, bashTool, grepTool, globTool} {
+		byName[tool.Name] = &jsonschema.Schema{}
+		_ = json.Unmarshal(tool.Schema, byName[tool.Name]) // They are constants.
+	}
+	return byName
+})
+
 func bind[Arguments any](tool Tool, run func(context.Context, string, Arguments) (Result, error)) Tool {
 	tool.Run = func(ctx context.Context, callID string, raw json.RawMessage) (Result, error) {
 		var arguments Arguments
-		if err := strictjson.Decode(lenient.Arguments(raw, tool.Schema), &arguments); err != nil {
+		if err := strictjson.Decode(lenient.Fit(raw, schemas()[tool.Name]), &arguments); err != nil {
 			return Result{}, err
 		}
 		if ctx.Err() != nil {

@@ -29,7 +29,7 @@ func currentVersion(path string) (string, error) {
 	}
 	defer file.Close()
 	sum := sha256.New()
-	_, err = io.Copy(sum, io.LimitReader(file, maxEditSize+1))
+	_, err = io.CopyBuffer(sum, io.LimitReader(file, maxEditSize+1), make([]byte, sniffSize))
 	return fmt.Sprintf("%.12x", sum.Sum(nil)), err
 }
 
