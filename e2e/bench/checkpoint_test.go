@@ -13,7 +13,7 @@ import (
 
 // largeCheckout has 5,000 files of 2 KB, three of them dirty.
 func largeCheckout(b *testing.B) *World {
-	w := NewWorld(b, Setup{Git: true})
+	w := NewWorld(b, Setup{Git: true, Timeout: time.Hour})
 	for i := range 5000 {
 		w.Write(fmt.Sprintf("d%d/f%d", i/20, i%20), strings.Repeat(fmt.Sprintf("line of file %018d\n", i), 64))
 	}
