@@ -78,10 +78,10 @@ var plantedFaults = []plantedFault{
 		faulty: "if PLANTED || err == nil || stuck || len(b.members) == 1 {",
 	},
 	{
-		rule: ruleReviews, what: "a review that a crash interrupts gets a second reviewer",
-		recipe: "review", kill: killedDaemon, file: "internal/git/isolate/review.go",
-		sound:  `fmt.Sprint("review ", j.Latest.Turn,`,
-		faulty: `fmt.Sprint("review ", map[bool]int{true: os.Getpid()}[PLANTED], j.Latest.Turn,`,
+		rule: ruleReviews, what: "the first verdict stands for later edits",
+		recipe: "review", file: "internal/git/isolate/review.go",
+		sound:  "moved.Tree == work.Result.Tree, err",
+		faulty: "(PLANTED || moved.Tree == work.Result.Tree), err",
 	},
 	{
 		rule: ruleCalls, what: "after a crash a workflow starts its running calls again",

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -220,9 +221,11 @@ const (
 var upgrade = recipe{"upgrade", "succeeded", func(j *job) {
 	j.start(j.agent("", DelegateStep(j.agent("asker", askStep)), scripted.Hold(j.Name), scripted.Say(finalText)))
 	defer j.c.Model.Release(j.Name)
-	eventually(j.ctx, func() bool {
-		rows := j.subtree()
-		return len(rows) > 0 && rows[0].State.Ended() || len(rows) > 1 && rows[1].State == task.AwaitingInput
+	// A fault may keep the asker from starting.
+	limit, stop := context.WithTimeout(j.ctx, 3*time.Second)
+	defer stop()
+	eventually(limit, func() bool {
+		return slices.ContainsFunc(j.subtree(), func(row task.Task) bool { return row.State == task.AwaitingInput })
 	})
 	j.retryCall(func() error { return j.c.replaceBinary(j.ctx) })
 }}
