@@ -20,6 +20,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/errand/errand/internal/support/inherit"
@@ -123,6 +124,8 @@ func (g git) stream(ctx context.Context, stdin io.Reader, stdout io.Writer, args
 	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
 	cmd.Dir, cmd.Env, cmd.WaitDelay = g.dir, g.env, 10*time.Second
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, &stderr
+	// A git that is killed leaves its lock files, which would block the user's git and ours for good.
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	err := cmd.Run()
 	said := strings.TrimSpace(stderr.String())
 	exit, exited := errors.AsType[*exec.ExitError](err)

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -73,4 +74,32 @@ func TestEachCollectFindsTheNestedRepositories(t *testing.T) {
 	for range 2 {
 		same(t, "the repositories", strings.Join(f.collect().Nested, " "), "d new")
 	}
+}
+
+// cancelOnWrite cancels as soon as a program has printed some words.
+type cancelOnWrite struct {
+	words  string
+	cancel context.CancelFunc
+}
+
+func (c cancelOnWrite) Write(p []byte) (int, error) {
+	if strings.Contains(string(p), c.words) {
+		c.cancel()
+	}
+	return len(p), nil
+}
+
+func TestACanceledGitLeavesNoLock(t *testing.T) {
+	f := newFixture(t, firstCommit+`git update-ref refs/errand/task/1 HEAD; git pack-refs --all`)
+	orders, more, err := os.Pipe()
+	must(t, err)
+	defer orders.Close()
+	defer more.Close()
+	_, err = more.WriteString("start\ndelete refs/errand/task/1\nprepare\n")
+	must(t, err)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	_, err = f.repo.public.stream(ctx, orders, cancelOnWrite{"prepare: ok", cancel}, "update-ref", "--stdin")
+	same(t, "how git ended", err, context.Canceled)
+	same(t, "the locks", f.user(`find .git -name '*.lock'`), "")
 }
