@@ -8,11 +8,11 @@ type EventType string
 // The types of event.
 const (
 	EventState    EventType = "state"    // a new turn, attempt, state or state detail
-	EventStep     EventType = "step"     // a model call or a tool call
+	EventStep     EventType = "step"     // a model call, a tool call or the gate
 	EventProgress EventType = "progress" // the worker reported progress
 	EventMessage  EventType = "message"  // a message was recorded
 	EventChange   EventType = "change"   // a monitor's output or status changed
-	EventChanges  EventType = "changes"  // the state of an isolated task's edits changed, or a landing is over
+	EventChanges  EventType = "changes"  // the state of an isolated task's edits changed, or a landing began or ended
 	EventBoard    EventType = "board"    // a team's board changed
 )
 

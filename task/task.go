@@ -110,6 +110,12 @@ type Task struct {
 // Thinking is the Activity of an agent that waits for its model's reply.
 const Thinking = "thinking"
 
+// Verifying starts the Activity of a task whose verify command runs.
+const Verifying = "verify"
+
+// WaitingForSlot starts the StateDetail of a task that could run, but for the limit on concurrency.
+const WaitingForSlot = "waiting for a slot"
+
 // HarnessSession names a session of a coding agent.
 type HarnessSession struct {
 	Harness string `json:"harness"`

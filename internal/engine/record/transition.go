@@ -257,7 +257,7 @@ func (r *Record) deriveState() {
 		}
 		return
 	case Ready:
-		t.StateDetail = "waiting for a slot"
+		t.StateDetail = task.WaitingForSlot
 		if r.PoolPhase == PhaseRemote {
 			t.StateDetail += " in the pool " + r.Rules.Pool
 		}

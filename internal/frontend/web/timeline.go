@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"net/http"
 	"strings"
 	"time"
@@ -28,28 +29,55 @@ type lane struct {
 	Spans []span
 }
 
+// Label is how the plan refers to the lane's task.
+func (l lane) Label() string { return cmp.Or(l.StepID, l.Name) }
+
+// occupation is what a task does during a span. Each is also a class of the style sheet.
+type occupation string
+
+const (
+	working  occupation = "working"
+	checking occupation = "checking"
+	asking   occupation = "asking"
+	waiting  occupation = "waiting" // for other tasks, or for a model
+	needing  occupation = "needing" // for the steps that it needs
+	queued   occupation = "queued"  // for a slot
+)
+
 // span is a time in which a task did one thing. Start and Length are shares of the whole.
 type span struct {
-	Phase, Why    string
+	Occupation    occupation
+	Why           string
 	Start, Length float64
 	from, to      time.Time
+}
+
+// Busy tells work, the gate and a question from a mere wait.
+func (s span) Busy() bool {
+	return s.Occupation == working || s.Occupation == checking || s.Occupation == asking
 }
 
 // Lasted is the span's length in words.
 func (s span) Lasted() string { return view.Duration(s.to.Sub(s.from)) }
 
-func phaseOf(t task.Task) string {
+func occupationOf(t task.Task) occupation {
 	switch {
+	case t.Changes != nil && t.Changes.Landing && t.State.Ended():
+		return checking
 	case t.State.Ended():
 		return ""
 	case t.State == task.AwaitingInput:
-		return "asking"
+		return asking
+	case strings.HasPrefix(t.StateDetail, task.WaitingForSlot):
+		return queued
 	case t.State == task.Queued:
-		return "queued"
+		return needing
+	case strings.HasPrefix(t.Activity, task.Verifying+": "):
+		return checking
 	case t.StateDetail != "":
-		return "waiting"
+		return waiting
 	}
-	return "working"
+	return working
 }
 
 func (s *Server) timeline(r *http.Request, top task.Task) (any, error) {
@@ -59,7 +87,7 @@ func (s *Server) timeline(r *http.Request, top task.Task) (any, error) {
 			return nil, err
 		}
 		if event.TaskID == top.ID && event.Journal != nil && event.Journal.Entry == task.JournalDispatch {
-			clear(spans)
+			keepOpen(spans, event.At)
 		}
 		spans[event.TaskID] = advance(spans[event.TaskID], event)
 	}
@@ -67,11 +95,24 @@ func (s *Server) timeline(r *http.Request, top task.Task) (any, error) {
 	return layOut(tree, spans, time.Now()), err
 }
 
-// advance closes a task's open span, and opens the next, if the event changes its phase.
+// keepOpen forgets what came before a new turn. The steps that a retry runs again are already waiting by then.
+func keepOpen(spans map[string][]span, from time.Time) {
+	for id, own := range spans {
+		if len(own) == 0 || !own[len(own)-1].to.IsZero() {
+			delete(spans, id)
+			continue
+		}
+		open := own[len(own)-1]
+		open.from = from
+		spans[id] = []span{open}
+	}
+}
+
+// advance closes a task's open span, and opens the next, if the event changes what it does.
 func advance(spans []span, event task.Event) []span {
-	next := span{Phase: phaseOf(event.Task), Why: event.Task.StateDetail, from: event.At}
+	next := span{Occupation: occupationOf(event.Task), Why: event.Task.StateDetail, from: event.At}
 	if n := len(spans); n > 0 && spans[n-1].to.IsZero() {
-		if spans[n-1].Phase == next.Phase && spans[n-1].Why == next.Why {
+		if spans[n-1].Occupation == next.Occupation && spans[n-1].Why == next.Why {
 			return spans
 		}
 		spans[n-1].to = event.At
@@ -79,7 +120,7 @@ func advance(spans []span, event task.Event) []span {
 			spans = spans[:n-1]
 		}
 	}
-	if next.Phase == "" {
+	if next.Occupation == "" {
 		return spans
 	}
 	return append(spans[max(0, len(spans)-laneSpans):], next)
@@ -110,7 +151,7 @@ func layOut(tree []view.Branch, spans map[string][]span, now time.Time) (t timel
 		for i := range lane.Spans {
 			s := &lane.Spans[i]
 			s.Length = s.to.Sub(s.from).Seconds() / whole.Seconds()
-			if s.Phase == "working" {
+			if s.Busy() {
 				s.Length = max(s.Length, thinnest)
 			}
 			s.Start = min(s.from.Sub(first).Seconds()/whole.Seconds(), 1-s.Length)

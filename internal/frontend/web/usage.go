@@ -2,9 +2,9 @@ package web
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"net/http"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -33,7 +33,21 @@ type usagePage struct {
 	// Scale labels the chart from its top down, and Dates from left to right.
 	Scale, Dates []string
 	Tables       []shareTable
+	// Daily has each day that had a model call, newest first.
+	Daily []dayTotal
+
+	projects view.ProjectNames
 }
+
+// dayTotal is all that one day has spent. X and Y are the middle of its bar's top, as shares of the chart.
+type dayTotal struct {
+	task.Spending
+	Label string
+	X, Y  float64
+}
+
+// LabelsBars reports whether the bars are wide enough to bear their totals.
+func (u *usagePage) LabelsBars() bool { return u.Days == periods[0] }
 
 // block is one day's spending on one series. Its measures are shares of the chart.
 type block struct {
@@ -63,8 +77,19 @@ func (s *Server) usage(r *http.Request) (page, error) {
 	if by := task.Dimension(r.FormValue("by")); slices.Contains(splits, by) {
 		data.By = by
 	}
-	first := time.Now().AddDate(0, 0, 1-data.Days)
-	spent, err := s.source.Reader.Usage(r.Context(), task.UsageRequest{Since: first.Format(time.DateOnly)})
+	spent, err := s.source.Reader.Usage(r.Context(), task.UsageRequest{Since: fmt.Sprint(data.Days, "d")})
+	if err != nil {
+		return page{}, err
+	}
+	today, err := time.Parse(time.DateOnly, spent.Today)
+	if err != nil {
+		return page{}, fmt.Errorf("read the daemon's date: %w", err)
+	}
+	var roots []string
+	for _, row := range spent.Rows {
+		roots = append(roots, row.Project)
+	}
+	data.projects = view.NameProjects(roots)
 	data.Total = spent.Total
 	data.Quotas = spent.Quotas
 	data.InTokens = spent.Total.KnownCostUSD == 0
@@ -72,8 +97,8 @@ func (s *Server) usage(r *http.Request) (page, error) {
 		data.Tables = append(data.Tables, shareTable{by, data.shares(by, spent.Rows)})
 	}
 	data.Legend = data.shares(data.By, spent.Rows)
-	data.chart(first, spent.Rows)
-	return page{Template: "usage", Section: "usage", Title: "Usage", Data: data}, err
+	data.chart(today.AddDate(0, 0, 1-data.Days), spent.Rows)
+	return page{Template: "usage", Section: "usage", Title: "Usage", Data: &data}, nil
 }
 
 func (u *usagePage) measure(s task.Spending) float64 {
@@ -104,7 +129,7 @@ func (u *usagePage) shares(by task.Dimension, rows []task.Spending) (shares []sh
 			s.Part = u.measure(s.Spending) / u.measure(shares[0].Spending)
 		}
 		if by == task.ByProject {
-			s.Label = filepath.Base(s.Name)
+			s.Label = u.projects[s.Name]
 		}
 	}
 	return shares
@@ -135,8 +160,22 @@ func (u *usagePage) chart(first time.Time, rows []task.Spending) {
 			}
 		}
 		tallest = max(tallest, stacked)
+		if len(own) > 0 {
+			total := dayTotal{Label: day.Format("Mon, Jan 2"), X: (float64(i) + 0.5) * dayWidth, Y: stacked}
+			for _, series := range own {
+				total.Add(series.Spending)
+			}
+			u.Daily = slices.Insert(u.Daily, 0, total)
+		}
 	}
-	top := roundUp(tallest)
+	u.scaleTo(roundUp(tallest))
+}
+
+// scaleTo turns the chart's amounts into shares of its height.
+func (u *usagePage) scaleTo(top float64) {
+	for i := range u.Daily {
+		u.Daily[i].Y = 1 - u.Daily[i].Y/top
+	}
 	for i := range u.Blocks {
 		u.Blocks[i].Y = 1 - u.Blocks[i].Y/top
 		u.Blocks[i].Height /= top

@@ -218,6 +218,9 @@ func (r *runner) runWorker(ctx context.Context) error {
 		return err
 	}
 	inside = r.askForCommitMessage(ctx, inside)
+	if r.Latest.Repairs > 0 {
+		_ = a.Conversation().Record(ctx, engine.Batch{}) // It only stops showing the check that failed.
+	}
 
 	r.unlock()
 	var outcome engine.Outcome

@@ -80,7 +80,7 @@ func (j *job) runCheck(ctx context.Context, worktree *workspace.Worktree, c chec
 		ctx, stop = context.WithTimeoutCause(ctx, limit, errCheckTimedOut)
 		defer stop()
 	}
-	ran, err := j.execute(ctx, worktree, "verify", command, place)
+	ran, err := j.execute(ctx, worktree, task.Verifying, command, place)
 	switch {
 	case errors.Is(context.Cause(ctx), errCheckTimedOut) && (err != nil || ran.exit.Code != 0):
 		failure := fmt.Sprintf("verify (`%s`) was stopped after %s (workspace.verify_timeout_seconds)\n%s",
