@@ -30,7 +30,8 @@ func userIsLeftAlone(e *evidence, v *verdict) {
 			continue
 		}
 		for _, seen := range append(j.Shared.Looks, look{j.Shared.Saved, e.After.Files[j.file("")]}) {
-			kept := slices.ContainsFunc(seen.Saved, func(line string) bool { return strings.HasPrefix(seen.Found, line) })
+			firstLine, _, _ := strings.Cut(seen.Found, "\n")
+			kept := slices.Contains(seen.Saved, firstLine+"\n")
 			v.require(kept, "the user saved %q in %s, and then found %q", seen.Saved, j.file(""), seen.Found)
 		}
 	}

@@ -22,7 +22,8 @@ func verifiedTreesPass(e *evidence, v *verdict) {
 		}
 		v.require(t.Verified.Failure == "", "the tree of %s fails its check: %s", brief(t.Task), t.Verified.Failure)
 		for _, mark := range e.resultOf(t) {
-			v.require(slices.Contains(t.Verified.Marks, mark), "the edit %s was not checked, of %s", mark, brief(t.Task))
+			v.require(slices.Contains(t.Verified.Marks, mark), "the edit %s was not checked, of %s",
+				mark, brief(t.Task))
 		}
 	}
 }

@@ -184,7 +184,7 @@ func explained(e *evidence, t task.Task) bool {
 		// So is that of a call or a reviewer.
 		return slices.ContainsFunc(e.childrenOf(t.ID), func(c storedTask) bool { return c.State != task.Succeeded })
 	case kind == task.ErrExitStatus:
-		return of("graph") || of("workflow") && *t.ExitCode == 1 || hit(killedCommand)
+		return of("graph") || of("workflow") && ToJSON(t.ExitCode) == "1" || hit(killedCommand)
 	case kind == task.ErrVerifyFailed:
 		return of("batch") || hit(killedCommand) // onlyBadResultsFail judges those.
 	case kind == task.ErrReviewRejected:
@@ -261,9 +261,10 @@ func endingsArriveOnce(e *evidence, v *verdict) {
 	}
 	for id, t := range e.Tasks {
 		parent, j := e.Tasks[t.ParentID], e.jobAbove(id)
-		// A group, a team and a harness get notices in their own ways, and a parent that failed gets no more.
-		// A reviewer's verdict goes to the gate.
-		if j == nil || t.isReviewer() || t.ParentID != "" && (parent.agentName() == "" || parent.State != task.Succeeded) {
+		// A group, a team, a workflow and a harness get notices in their own ways, and a parent that failed
+		// gets no more. A reviewer's verdict goes to the gate.
+		hasReader := t.ParentID == "" || parent.agentName() != "" && parent.State == task.Succeeded
+		if j == nil || !hasReader || t.isReviewer() {
 			continue
 		}
 		for _, turn := range t.turns() {

@@ -80,7 +80,8 @@ func TestSoak(t *testing.T) {
 	samples, pid := make([][]float64, len(gauges)), 0
 	for c.rounds < leastSamples || time.Since(c.began) < *soakLength {
 		c.playRound(roundPlan{mix: recipes, user: true})
-		c.Git("prune") // As git gc does in time.
+		// Errand gives an object an hour to get its pin. For those of this round, that hour is over.
+		c.Sh("find " + c.pinStore() + "/objects -type f -exec touch -d '2 hours ago' {} +")
 		c.parent.Close()
 		if c.rounds == 1 {
 			pid = c.Daemon().PID
