@@ -289,6 +289,13 @@ chmod +x ../git`)
 	f.user(`test -d ../pruned; git rev-parse --verify refs/errand/task/branches^{tree}`)
 }
 
+func TestCleanUpFreesThePackOfAnExportThatWasCutOff(t *testing.T) {
+	f := newFixture(t, firstCommit+`cd .git/objects/pack
+		echo errand >old.keep; echo errand >new.keep; echo mine >users.keep; touch -t 200001010000 old.keep users.keep`)
+	must(t, f.repo.Unpin(t.Context(), "task"))
+	same(t, "the marks", f.user(`ls .git/objects/pack`), "new.keep\nusers.keep")
+}
+
 func TestAMirrorIsNoticed(t *testing.T) {
 	f := newFixture(t, firstCommit+`git remote add --mirror=push backup ../backup`)
 	same(t, "mirrored", f.repo.Mirrored(), true)

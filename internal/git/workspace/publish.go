@@ -8,10 +8,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Publication is work to show in the user's repository. It goes there as the files that it touches, on top of
@@ -189,7 +191,7 @@ func (r *Repo) tryExport(ctx context.Context, commit string, setRef []string) er
 	if err == nil && added != "" {
 		err = r.withPack(ctx, added+"\n", func(file *os.File) error {
 			var said strings.Builder
-			_, err := r.public.stream(ctx, file, &said, "index-pack", "--stdin", "--keep=errand")
+			_, err := r.public.stream(ctx, file, &said, "index-pack", "--stdin", "--keep="+keepReason)
 			pack = objectID.FindString(said.String())
 			return err
 		})
@@ -199,6 +201,23 @@ func (r *Repo) tryExport(ctx context.Context, commit string, setRef []string) er
 		_, err = r.public.run(ctx, setRef...)
 	}
 	return err
+}
+
+// keepReason is what the mark on one of Errand's packs says.
+const keepReason = "errand"
+
+// unmarkOldPacks removes the marks of exports that a crash cut off. With one, git would keep the pack for good.
+func (r *Repo) unmarkOldPacks() {
+	packs := filepath.Join(r.Common, "objects", "pack")
+	marks, _ := fs.Glob(os.DirFS(packs), "*.keep") // the pattern is valid
+	for _, name := range marks {
+		mark := filepath.Join(packs, name)
+		reason, _ := os.ReadFile(mark)
+		info, err := os.Stat(mark)
+		if err == nil && string(reason) == keepReason+"\n" && time.Since(info.ModTime()) > pruneGrace {
+			_ = os.Remove(mark) // The next clean-up tries again.
+		}
+	}
 }
 
 // withPack calls use with a pack of the objects that are listed one to a line.

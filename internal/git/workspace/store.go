@@ -202,6 +202,7 @@ func (r *Repo) copyToStore(ctx context.Context, list string) error {
 
 // Unpin removes all of an owner's pins, and its refs in the user's repository.
 func (r *Repo) Unpin(ctx context.Context, owner string) error {
+	r.unmarkOldPacks()
 	return errors.Join(r.Unpublish(ctx, owner, ""), UnpinEverywhere(r.home, owner))
 }
 
