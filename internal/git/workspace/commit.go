@@ -182,34 +182,19 @@ func setEntries(ctx context.Context, g git, entries []entry) error {
 
 // edit returns a tree, or with "" the empty one, after entries have been set in it.
 func (r *Repo) edit(ctx context.Context, tree string, entries []entry) (string, error) {
-	trees, err := r.editInTurn(ctx, tree, entries)
-	if err != nil {
-		return "", err
-	}
-	return trees[0], nil
-}
-
-// editInTurn makes one edit after another, and returns the tree after each.
-func (r *Repo) editInTurn(ctx context.Context, tree string, edits ...[]entry) ([]string, error) {
 	dir, err := r.tempDir()
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	defer os.RemoveAll(dir)
 	g := r.git.in(dir, filepath.Join(dir, "index"))
 	if tree != "" {
 		if _, err := g.run(ctx, "read-tree", tree); err != nil {
-			return nil, err
+			return "", err
 		}
 	}
-	trees := make([]string, len(edits))
-	for i, entries := range edits {
-		if err := setEntries(ctx, g, entries); err != nil {
-			return nil, err
-		}
-		if trees[i], err = g.run(ctx, "write-tree", "--missing-ok"); err != nil {
-			return nil, err
-		}
+	if err := setEntries(ctx, g, entries); err != nil {
+		return "", err
 	}
-	return trees, nil
+	return g.run(ctx, "write-tree", "--missing-ok")
 }

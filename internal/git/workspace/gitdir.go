@@ -53,15 +53,29 @@ func (t *Worktree) writeRepository(ctx context.Context, r *Repo, view View, refs
 
 	t.state.Known = []string{view.Work.Base.ID}
 	t.state.GivenRefBytes = len(refs)
-	tips := map[string]bool{}
 	for line := range strings.Lines(refs) {
-		id, name, _ := strings.Cut(strings.TrimSpace(line), " ")
+		id, _, _ := strings.Cut(line, " ")
 		t.state.Known = append(t.state.Known, id)
+	}
+	return nil
+}
+
+// borrowBranches lists the user's refs, and borrows the commits of the branches among them.
+func (r *Repo) borrowBranches(ctx context.Context, view View) (refs string, err error) {
+	refs, err = r.git.run(ctx, "for-each-ref", "--format=%(objectname) %(refname) %(symref)",
+		"refs/heads", "refs/remotes", "refs/tags")
+	if err != nil {
+		return "", err
+	}
+	plain, _ := splitSymbolic(refs)
+	tips := map[string]bool{}
+	for line := range strings.Lines(plain) {
+		id, name, _ := strings.Cut(strings.TrimSpace(line), " ")
 		if name != view.Branch && !strings.HasPrefix(name, "refs/tags/") {
 			tips[id] = true
 		}
 	}
-	return r.Borrow(ctx, view.Owner, view.Onto, slices.Sorted(maps.Keys(tips)))
+	return refs, r.Borrow(ctx, view.Owner, view.Onto, slices.Sorted(maps.Keys(tips)))
 }
 
 const gitCryptKeys = "git-crypt/keys"

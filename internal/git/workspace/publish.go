@@ -14,6 +14,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // Publication is work to show in the user's repository. It goes there as the files that it touches, on top of
@@ -54,11 +56,16 @@ func (r *Repo) Publish(ctx context.Context, ref string, p Publication) (Publishe
 	}
 	before, after := p.Shown.Base.Tree, p.Shown.Result.Tree
 	if before != p.Onto.Tree {
-		trees, err := r.editInTurn(ctx, p.Onto.Tree, newSides(slices.Concat(whole, shown)), oldSides(shown))
-		if err != nil {
+		edits := newSides(slices.Concat(whole, shown))
+		var building errgroup.Group
+		building.Go(func() (err error) {
+			after, err = r.edit(ctx, p.Onto.Tree, edits)
+			return err
+		})
+		before, err = r.edit(ctx, p.Onto.Tree, slices.Concat(edits, oldSides(shown)))
+		if err := errors.Join(err, building.Wait()); err != nil {
 			return Published{}, err
 		}
-		after, before = trees[0], trees[1]
 	}
 
 	var published Published

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -11,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // worktreeState is what Errand knows of a worktree's files. Its field names are stored.
@@ -72,10 +75,25 @@ type View struct {
 // Reset makes the worktree hold a view and, but for ignored files, nothing else.
 // Only the files that differ are written. What was there must have been pinned.
 func (t *Worktree) Reset(ctx context.Context, r *Repo, view View) error {
-	listRefs := inBackground(func() (string, error) {
-		return r.git.run(ctx, "for-each-ref", "--format=%(objectname) %(refname) %(symref)",
-			"refs/heads", "refs/remotes", "refs/tags")
+	var refs string
+	var borrowing errgroup.Group
+	borrowing.Go(func() (err error) {
+		refs, err = r.borrowBranches(ctx, view)
+		return err
 	})
+	err := t.fill(ctx, r, view)
+	borrowErr := borrowing.Wait()
+	if err := cmp.Or(err, borrowErr); err != nil {
+		return err
+	}
+	if err := t.writeRepository(ctx, r, view, refs); err != nil {
+		return err
+	}
+	return t.save()
+}
+
+// fill is the part of Reset that is about the files.
+func (t *Worktree) fill(ctx context.Context, r *Repo, view View) error {
 	files, exact, err := r.withoutExact(ctx, view.Work)
 	if err != nil {
 		return err
@@ -96,17 +114,7 @@ func (t *Worktree) Reset(ctx context.Context, r *Repo, view View) error {
 	if err := t.writeExact(ctx, r, files, view.Work.Result.Tree, exact); err != nil {
 		return err
 	}
-	if err := t.copyIgnored(ctx, r, view.Copy); err != nil {
-		return err
-	}
-	refs, err := listRefs()
-	if err != nil {
-		return err
-	}
-	if err := t.writeRepository(ctx, r, view, refs); err != nil {
-		return err
-	}
-	return t.save()
+	return t.copyIgnored(ctx, r, view.Copy)
 }
 
 // Empty removes the files, after it has forgotten what was known of them.
