@@ -133,7 +133,7 @@ func TestGoldenSpec(t *testing.T) {
 
 func TestGoldenTools(t *testing.T) {
 	p := newPage("MCP tools",
-		"These are the words that a model reads. Every tool also takes `parent`. "+
+		"These are the words that a model reads. A host's tools also take `parent`. "+
 			"[The MCP server](../mcp.md) has the replies.")
 	spec := shape.Plan().Defs["Spec"]
 	describe := func(offered []tools.Tool, remark string) {
