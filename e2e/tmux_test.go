@@ -122,8 +122,8 @@ func TestSmokeTop(t *testing.T) {
 	w.Start(careful)
 	term.shows("1 for you", "careful")
 	term.press("g", "y")
-	term.shows("touch approved", "Approve careful?")
-	term.press("y")
+	term.shows("approved", "Approve careful?")
+	term.press("Enter")
 	w.AwaitState("careful", task.Succeeded)
 	w.Read("approved")
 }

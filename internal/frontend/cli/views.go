@@ -49,7 +49,8 @@ func (a *app) topCommand() *cobra.Command {
 		Use:   "top [TASK]",
 		Short: "Watch and steer every task in the terminal",
 		Long: `Show every session's tasks as they change, with those that need you first. Open
-one for its transcript and its diff. Press ? for the keys.`,
+one for its transcript and its diff, find an old one, or start work. Press ? for
+the keys.`,
 		Example:           "  errand top\n  errand top brisk-otter",
 		Args:              takes(0, 1),
 		ValidArgsFunction: a.completeTask(anyTask),
@@ -66,7 +67,9 @@ one for its transcript and its diff. Press ? for the keys.`,
 					return err
 				}
 			}
-			return tui.Run(ctx, source, opened)
+			unsent, err := tui.Run(ctx, source, opened)
+			a.stdout.printf("%s", unsent)
+			return err
 		}),
 	}
 }

@@ -1,152 +1,157 @@
 package tui
 
 import (
+	"context"
 	"fmt"
-	"strings"
+	"slices"
 	"time"
 
-	"charm.land/bubbles/v2/textinput"
 	tea "charm.land/bubbletea/v2"
 
 	"github.com/errand/errand/internal/frontend/view"
 	"github.com/errand/errand/task"
 )
 
-type hint struct{ key, words string }
-
-// binding is the key of an action.
+// binding is the key of an action. Actions that share a key are never offered together.
 type binding struct {
 	key    string
 	action view.Action
-	// types is true if the action takes text. The others ask for a yes, since the
-	// list can move under a finger.
-	types bool
-	help  string
+	// word names it on the last line, and title in its dialog, with the task's name for %s.
+	word, title string
+	help        string
 }
 
 var bindings = []binding{
-	{"a", view.Answer, true, "answer its question"},
-	{"y", view.Approve, false, "approve its request"},
-	{"n", view.Deny, true, "deny it, with a reason if you like"},
-	{"l", view.Land, false, "land its held edits"},
-	{"u", view.Undo, false, "undo its landing"},
-	{"m", view.Message, true, "steer an agent, or continue a finished one"},
-	{"c", view.Cancel, false, "cancel it, and all below it"},
-	{"r", view.Retry, false, "run it again"},
+	{"a", view.Answer, "answer", "Answer %s", "answer its question"},
+	{"y", view.Approve, "approve", "Approve %s?", "approve its request"},
+	{"n", view.Deny, "deny", "Deny %s", "deny it"},
+	{"m", view.Message, "message", "Message %s", "steer or continue an agent"},
+	{"m", view.Mail, "mail", "Mail %s", "send mail in a team"},
+	{"l", view.Land, "land", "Land %s?", "land its held edits"},
+	{"B", view.LandOnBranch, "branch", "Land %s on a branch", "land them on a branch"},
+	{"L", view.LandUnchecked, "land unchecked", "Land %s unchecked?", "land them without the check"},
+	{"R", view.Resolve, "resolve", "Have %s resolve the conflict?", "have it resolve a conflict"},
+	{"u", view.Undo, "undo", "Undo %s?", "undo its landing"},
+	{"r", view.Retry, "retry", "Retry %s?", "run it again"},
+	{"x", view.Discard, "discard", "Discard %s?", "discard its held edits"},
+	{"x", view.Dismiss, "dismiss", "Take %s out of what needs you?", "dismiss a failure or a branch"},
+	{"c", view.Cancel, "cancel", "Cancel %s?", "cancel it, and all below it"},
+	{"e", view.End, "end", "End %s?", "end a team"},
+	{"E", view.ForceEnd, "force the end", "End %s now?", "end it while members work"},
 }
 
-func actionFor(key string, subject task.Task) (binding, bool) {
-	for _, b := range bindings {
-		if b.key == key && view.Offers(subject, b.action) {
+// needsText reports whether an action does nothing until words are typed for it.
+func (b binding) needsText() bool {
+	return b.action == view.Answer || b.action == view.Message || b.action == view.Mail
+}
+
+func bindingFor(key string, subject task.Task) (binding, bool) {
+	for _, b := range offered(subject) {
+		if b.key == key {
 			return b, true
 		}
 	}
 	return binding{}, false
 }
 
+func offered(subject task.Task) []binding {
+	return slices.DeleteFunc(slices.Clone(bindings), func(b binding) bool {
+		return subject.ID == "" || !view.Offers(subject, b.action)
+	})
+}
+
+// actionHints puts first the action that is advised, if one is.
 func actionHints(subject task.Task) (hints []hint) {
-	for _, b := range bindings {
-		if view.Offers(subject, b.action) {
-			hints = append(hints, hint{b.key, string(b.action)})
+	for _, b := range offered(subject) {
+		place := len(hints)
+		if offerOf(subject, b.action).Advised {
+			place = 0
 		}
+		hints = slices.Insert(hints, place, hint{b.key, b.word})
 	}
 	return hints
 }
 
-func hintLine(hints []hint) string {
-	var line strings.Builder
-	for _, h := range hints {
-		line.WriteString(" " + paint(bold, h.key) + " " + paint(faint, h.words) + " ")
+func offerOf(subject task.Task, action view.Action) view.Offer {
+	for _, offer := range view.Decisions(subject) {
+		if offer.Action == action {
+			return offer
+		}
 	}
-	return line.String()
+	return view.Offer{}
 }
 
-func help() []string {
-	lines := []string{"", " " + paint(bold, "Keys"), ""}
-	add := func(key, words string) { lines = append(lines, "   "+pad(paint(cyan, key), 20)+words) }
-	add("↑ ↓ j k", "move")
-	add("pgup pgdn g G", "by a page; to the start or the end")
-	add("enter", "open a task; in a transcript, unfold its tool calls")
-	add("d", "show its diff")
-	add("t", "show its tree")
-	add("[ ]", "turn the pages of a long transcript or diff")
-	add("esc q", "go back; quit, which stops no task")
-	lines = append(lines, "")
-	for _, b := range bindings {
-		add(b.key, b.help)
+// The labels of the fields that an action can have.
+const (
+	textLabel   = "Text"
+	toLabel     = "To"
+	branchLabel = "Branch"
+	commitLabel = "Message"
+	reasonLabel = "Reason"
+)
+
+// begin asks for an action's text, or for a yes, since a list can move under a finger.
+// The dialog keeps the task, the turn and the question that the person saw.
+func (m *model) begin(b binding, subject task.Task) (load tea.Cmd) {
+	if !b.needsText() && m.pace.hasty(b.key) {
+		m.say(yellow, "That has only just appeared. Take a moment to look, then press "+b.key+".")
+		return nil
 	}
-	return lines
-}
-
-// prompt is an action that waits for text or for a yes. It keeps the task and
-// the question that the person saw.
-type prompt struct {
-	binding
-	subject task.Task
-	input   textinput.Model
-}
-
-func (m *model) begin(b binding, subject task.Task) tea.Cmd {
-	input := textinput.New()
-	input.Prompt = ""
-	input.SetStyles(textinput.Styles{})
-	m.prompt = &prompt{b, subject, input}
-	m.note = outcome{}
-	m.prompt.input.Focus()
-	return nil
-}
-
-func (p *prompt) edit(msg tea.Msg) (cmd tea.Cmd) {
-	p.input, cmd = p.input.Update(msg)
-	return cmd
-}
-
-func (m *model) pressInPrompt(key tea.KeyPressMsg) tea.Cmd {
-	p := m.prompt
-	name := key.String()
-	switch {
-	case p.types && name == "enter", !p.types && (name == "y" || name == "enter"):
-		m.prompt = nil
-		return m.act(p)
-	case p.types && name != "esc" && name != "ctrl+c":
-		return p.edit(key)
+	d := &dialog{title: fmt.Sprintf(b.title, subject.Name), about: subject.DisplayName, key: b.key, verb: "send"}
+	d.name = draftName{subject.ID, b.action}
+	if confirm := offerOf(subject, b.action).Confirm; confirm != "" {
+		d.title = confirm
 	}
-	m.prompt = nil
-	return nil
-}
-
-func (m *model) act(p *prompt) tea.Cmd {
-	request := view.Request{Action: p.action, Task: p.subject.ID, Text: p.input.Value()}
-	if question := p.subject.InputRequest; question != nil {
+	request := view.Request{Action: b.action, Task: subject.ID, Turn: subject.Turn}
+	if question := subject.InputRequest; question != nil && b.action != view.Cancel {
 		request.Question = question.ID
+		d.text = prose(question.Prompt)
+		d.deadline = question.Deadline
+		if !m.shows(question.Prompt) {
+			m.pace.appeared = m.now // The dialog is the first to show it whole.
+		}
 	}
-	m.note = outcome{words: fmt.Sprintf("%s: %s…", p.subject.Name, p.action), until: m.now.Add(time.Hour)}
-	return func() tea.Msg {
-		words, err := m.source.Act(m.ctx, request)
-		if err == nil {
-			return outcome{words: p.subject.Name + ": " + words, until: time.Now().Add(noteTime)}
+	switch b.action {
+	case view.Answer:
+		d.fields = []*field{proseField(textLabel)}
+	case view.Message:
+		d.fields = []*field{proseField(textLabel)}
+		m.drafts.rename(draftName{subject.ID, view.Answer}, d.name) // Its question has gone.
+	case view.Deny:
+		d.fields = []*field{proseField(reasonLabel).empty("if you like")}
+	case view.LandOnBranch:
+		d.verb = "land"
+		d.fields = []*field{
+			lineField(branchLabel).holding(view.BranchFor(subject)),
+			proseField(commitLabel).empty("of the commit, if you like"),
 		}
-		failure := outcome{
-			words: p.subject.Name + ": " + view.ErrorText(err), failed: true, until: time.Now().Add(2 * noteTime),
-		}
-		if request.Text != "" {
-			failure.unsent = p
-		}
-		return failure
+	case view.Mail:
+		to := choiceField(toLabel).holding(m.recipients[subject.ID]).empty("choose")
+		d.fields = []*field{to, proseField(textLabel)}
+		d.focus = 1
+		load = m.load(d, readRecipients(subject.ID, to))
 	}
+	d.submit = func(typed values) tea.Cmd { return m.act(d, subject.Name, request, typed) }
+	m.open(d)
+	return load
 }
 
-func (p *prompt) draw(f frame) []string {
-	lines := []string{rule(f.width)}
-	if question := p.subject.InputRequest; question != nil && p.action != view.Cancel {
-		lines = append(lines, firstOf(wrapped(" ", plain, question.Prompt, f.width-1), max(2, f.height/2))...)
+func (m *model) act(d *dialog, name string, request view.Request, typed values) tea.Cmd {
+	request.Text = typed[textLabel] + typed[reasonLabel] + typed[commitLabel] // A dialog has at most one.
+	request.Branch = typed[branchLabel]
+	request.To = typed[toLabel]
+	if request.Action == view.Mail {
+		if request.To == "" {
+			d.problem = "Choose who gets it."
+			d.focusOn(0)
+			return nil
+		}
+		m.recipients[request.Task] = request.To
 	}
-	label := " " + paint(bold+";"+yellow, strings.ToUpper(string(p.action[:1]))+string(p.action[1:])+" "+p.subject.Name)
-	if !p.types {
-		return append(lines, label+"? "+paint(faint, oneLine(p.subject.DisplayName)),
-			hintLine([]hint{{"y", "yes"}, {"n", "no"}}))
-	}
-	p.input.SetWidth(max(1, f.width-width(label)-4))
-	p.input.SetCursor(p.input.Position()) // This scrolls the text to the new width.
-	return append(lines, label+" › "+p.input.View(), hintLine([]hint{{"enter", "send"}, {"esc", "back"}}))
+	m.pace.appeared = m.now // What the screen shows is about to change.
+	m.note = note{faint, fmt.Sprintf("%s: %s…", name, request.Action), m.now.Add(time.Hour)}
+	return m.carryOut(d, name, func(ctx context.Context, source view.Source) (func(), error) {
+		words, err := source.Act(ctx, request)
+		return func() { m.say(green, name+": "+words) }, err
+	})
 }

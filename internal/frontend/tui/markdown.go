@@ -4,9 +4,8 @@ import (
 	"fmt"
 	"strings"
 
-	"charm.land/lipgloss/v2"
 	"github.com/yuin/goldmark/ast"
-	table "github.com/yuin/goldmark/extension/ast"
+	gfm "github.com/yuin/goldmark/extension/ast"
 	"github.com/yuin/goldmark/util"
 
 	"github.com/errand/errand/internal/frontend/view"
@@ -33,9 +32,7 @@ func (r renderer) blocks(parent ast.Node, columns int) (lines []string) {
 
 func (r renderer) block(node ast.Node, columns int) []string {
 	nested := func(first, rest string) []string { return indent(r.blocks(node, columns-width(first)), first, rest) }
-	flow := func(style string) []string {
-		return strings.Split(lipgloss.Wrap(r.inline(node, style), max(narrowest, columns), ""), "\n")
-	}
+	flow := func(style string) []string { return flowed(r.inline(node, style), columns) }
 	switch node := node.(type) {
 	case *ast.Heading:
 		return flow(bold + ";" + underline)
@@ -50,7 +47,7 @@ func (r renderer) block(node ast.Node, columns int) []string {
 		return nested(paint(faint, marker), strings.Repeat(" ", width(marker)))
 	case *ast.ThematicBreak:
 		return []string{rule(columns)}
-	case *table.Table:
+	case *gfm.Table:
 		return r.table(node, columns)
 	}
 	return r.blocks(node, columns)
@@ -68,7 +65,7 @@ func bullet(item *ast.ListItem) string {
 	return fmt.Sprintf("%d. ", number)
 }
 
-func (r renderer) table(node *table.Table, columns int) (lines []string) {
+func (r renderer) table(node *gfm.Table, columns int) (lines []string) {
 	var rows [][]string
 	widths := map[int]int{}
 	for row, style := node.FirstChild(), bold; row != nil; row, style = row.NextSibling(), plain {
@@ -84,8 +81,7 @@ func (r renderer) table(node *table.Table, columns int) (lines []string) {
 		for i := range len(cells) - 1 {
 			cells[i] = pad(cells[i], max(widths[i], width(cells[i])))
 		}
-		lines = append(lines,
-			strings.Split(lipgloss.Wrap(strings.Join(cells, "  "), max(narrowest, columns), ""), "\n")...)
+		lines = append(lines, flowed(strings.Join(cells, "  "), columns)...)
 	}
 	return lines
 }

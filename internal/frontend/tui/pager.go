@@ -8,71 +8,93 @@ import (
 	"github.com/errand/errand/task"
 )
 
-// pager scrolls through lines about one task, below its heading.
-type pager struct {
-	task task.Task
+// scroller is a window on lines.
+type scroller struct {
 	// lines were made for a width. A width of zero asks for them to be made again.
 	lines []string
 	width int
-	// first is the top line on the screen. While tails is set, it stays at the end.
+	// first is the top line in the window, which is page lines high.
 	first, page int
 	followsEnd  bool
-	// pages holds where each page starts, up to the one that is shown.
-	pages []int
 }
 
-func (p *pager) subject() (task.Task, bool) { return p.task, true }
-
-func (p *pager) start() int {
-	if len(p.pages) == 0 {
-		return 0
+func (s *scroller) fit(columns int, compose func(columns int) []string) {
+	if s.width != columns {
+		s.lines = compose(columns)
+		s.width = columns
 	}
-	return p.pages[len(p.pages)-1]
 }
 
-// turn goes on to the page that starts at next, if there is one, or else back. It reports whether it did.
-func (p *pager) turn(onward bool, next int) bool {
+func (s *scroller) end() int { return max(0, len(s.lines)-s.page) }
+
+// scroll reports whether a key is one that scrolls.
+func (s *scroller) scroll(key string) bool {
+	far := stride(key, s.page)
+	if far != 0 {
+		s.first = max(0, min(s.first+far, s.end()))
+		s.followsEnd = s.first == s.end() && (far > 0 || s.followsEnd)
+	}
+	return far != 0
+}
+
+func (s *scroller) window(height int) []string {
+	s.page = max(1, height)
+	s.first = min(s.first, s.end())
+	if s.followsEnd {
+		s.first = s.end()
+	}
+	return s.lines[s.first:min(len(s.lines), s.first+s.page)]
+}
+
+// place says where the window is, if it does not show everything.
+func (s *scroller) place() string {
+	if len(s.lines) <= s.page {
+		return ""
+	}
+	return paint(faint, fmt.Sprintf(" %d–%d of %d ", s.first+1, s.first+s.page, len(s.lines)))
+}
+
+// pager scrolls through lines about one task, below its heading.
+type pager struct {
+	scroller
+	task task.Task
+}
+
+func (p *pager) subject() task.Task { return p.task }
+
+func (p *pager) show(f frame, facts string) []string {
+	const headingLines = 3
+	shown := p.window(f.height - headingLines)
+	return append([]string{headline(p.task, f), spread(" "+facts, p.place(), f.width), rule(f.width)}, shown...)
+}
+
+// headline is the first line of a screen about one task.
+func headline(t task.Task, f frame) string {
+	figures := text.Joined(" · ", view.Elapsed(t, f.now), view.Tokens(t.Usage), view.CostOrUnknown(t.Usage))
+	return spread(" "+paint(bold, t.Name)+"  "+status(t)+"  "+paint(plain, oneLine(t.DisplayName)), " "+figures+" ",
+		f.width)
+}
+
+// trail holds where each page starts, from the second up to the one that is shown.
+type trail[Start comparable] []Start
+
+func (t trail[Start]) start() (first Start) {
+	if len(t) == 0 {
+		return first
+	}
+	return t[len(t)-1]
+}
+
+// turn goes on to the page that starts at next, unless that is zero, or else back. It reports whether it did.
+func (t *trail[Start]) turn(onward bool, next Start) bool {
+	var none Start
 	switch {
-	case onward && next > 0 && next != p.start():
-		p.pages = append(p.pages, next)
-	case !onward && len(p.pages) > 0:
-		p.pages = p.pages[:len(p.pages)-1]
+	case onward && next != none && next != t.start():
+		*t = append(*t, next)
+	case !onward && len(*t) > 0:
+		*t = (*t)[:len(*t)-1]
 	default:
 		return false
 	}
 	return true
-}
-
-func (p *pager) end() int { return max(0, len(p.lines)-p.page) }
-
-func (p *pager) scroll(key string) {
-	if far := stride(key, p.page); far != 0 {
-		p.first = max(0, min(p.first+far, p.end()))
-		p.followsEnd = p.first == p.end() && far > 0
-	}
-}
-
-func (p *pager) show(f frame, facts string, compose func(columns int) []string) []string {
-	if p.width != f.width {
-		p.lines = compose(f.width)
-		p.width = f.width
-	}
-	t := p.task
-	figures := text.Joined(" · ", view.Elapsed(t, f.now), view.Tokens(t.Usage), view.CostOrUnknown(t.Usage))
-	heading := []string{
-		spread(" "+paint(bold, t.Name)+"  "+status(t)+"  "+paint(plain, oneLine(t.DisplayName)), " "+figures+" ",
-			f.width), "", rule(f.width),
-	}
-	p.page = max(1, f.height-len(heading))
-	p.first = min(p.first, p.end())
-	if p.followsEnd {
-		p.first = p.end()
-	}
-	last := min(len(p.lines), p.first+p.page)
-	var place string
-	if len(p.lines) > p.page {
-		place = paint(faint, fmt.Sprintf(" %d–%d of %d ", p.first+1, last, len(p.lines)))
-	}
-	heading[1] = spread(" "+facts, place, f.width)
-	return append(heading, p.lines[p.first:last]...)
 }

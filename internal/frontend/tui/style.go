@@ -1,9 +1,9 @@
 package tui
 
 import (
-	"fmt"
 	"strings"
 
+	"charm.land/lipgloss/v2"
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/errand/errand/internal/frontend/view"
@@ -100,20 +100,18 @@ func wrapped(margin, style, words string, columns int) (lines []string) {
 	return lines
 }
 
-// firstOf cuts lines to a count, and says so.
-func firstOf(lines []string, count int) []string {
-	if len(lines) <= count {
-		return lines
-	}
-	return append(lines[:count-1:count-1],
-		paint(faint, fmt.Sprintf(" … %d more lines; open the task to read them", len(lines)-count+1)))
+// flowed breaks text that is painted already into lines.
+func flowed(painted string, columns int) []string {
+	return strings.Split(lipgloss.Wrap(painted, max(narrowest, columns), ""), "\n")
 }
 
-// stride is how far a key moves through lines, of which a page shows that many.
-func stride(key string, page int) int {
-	const whole = 1 << 30
-	return map[string]int{
-		"up": -1, "k": -1, "down": 1, "j": 1, "pgup": -page, "b": -page, "pgdown": page, "space": page,
-		"home": -whole, "g": -whole, "end": whole, "G": whole,
-	}[key]
+// beside puts blocks of lines side by side, each but the last in a column of that width.
+func beside(columns int, blocks ...[]string) (lines []string) {
+	for place, block := range blocks {
+		lines = append(lines, make([]string, max(0, len(block)-len(lines)))...)
+		for i, line := range block {
+			lines[i] = pad(lines[i], place*columns) + line
+		}
+	}
+	return lines
 }

@@ -1,29 +1,30 @@
-// Package tui is `errand top`: a stack of screens, of which the top one follows the daemon.
+// Package tui is `errand top`: a stack of screens, of which the top one follows the daemon, and a dialog below it.
 package tui
 
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	tea "charm.land/bubbletea/v2"
+	"github.com/charmbracelet/x/ansi"
 
 	"github.com/errand/errand/internal/frontend/view"
 	"github.com/errand/errand/task"
 )
 
-// noteTime is how long the outcome of an action stays on the screen.
-const noteTime = 6 * time.Second
+// A reading asks the daemon something. It runs beside the screen, so it returns the change to make.
+type reading func(context.Context, view.Source) (apply func(), err error)
 
 // A screen shows something that it reads from the daemon.
 type screen interface {
-	// reader returns the id of the task to follow, or "" for all, and how to read the
-	// screen's data. Reading runs beside the screen, so it returns the change to make.
-	reader() (id string, read func(context.Context, view.Source) (apply func(), err error))
-	// subject is the task that an action would be for.
-	subject() (task.Task, bool)
-	// key acts on a key, and reports whether the screen must be read again.
-	key(name string) (stale bool)
+	// reader returns the id of the task to follow, or "" for all, and how to read the screen's data.
+	reader() (id string, read reading)
+	// subject is the task that an action would be for. It is empty if there is none.
+	subject() task.Task
+	// key acts on a key that means nothing else.
+	key(m *model, name string) tea.Cmd
 	// draw returns at most height lines.
 	draw(f frame) []string
 	hints() []hint
@@ -48,10 +49,16 @@ type model struct {
 	following int
 	unfollow  context.CancelFunc
 	readErr   error
+	// drawn is what the terminal shows.
+	drawn string
 
-	prompt  *prompt
-	helping bool
-	note    outcome
+	dialog *dialog
+	drafts drafts
+	// recipients has, for each team, who got the last mail.
+	recipients map[string]string
+	pace       pace
+	note       note
+	failures   []failure
 }
 
 type (
@@ -61,36 +68,52 @@ type (
 		apply    func()
 		err      error
 	}
-	// outcome is what came of an action.
-	outcome struct {
-		words  string
-		failed bool
-		until  time.Time
-		// unsent is the prompt to go back to, so that a failure loses no typing.
-		unsent *prompt
-	}
+	// reply is what to do now that the daemon has answered.
+	reply  func()
 	second time.Time
 )
 
-// Run shows every task, or first the given one, until the person quits.
-func Run(ctx context.Context, source view.Source, opened task.Task) error {
+// Run shows every task, or first the given one, until the person quits. It returns what they typed and did not send.
+func Run(ctx context.Context, source view.Source, opened task.Task) (unsent string, err error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	m := &model{
-		ctx: ctx, source: source, screens: []screen{&list{}}, unfollow: func() {}, frame: frame{now: time.Now()},
+		ctx: ctx, source: source, screens: []screen{&board{}}, unfollow: func() {}, frame: frame{now: time.Now()},
+		recipients: map[string]string{},
 	}
 	if opened.ID != "" {
-		m.screens = append(m.screens, open(opened))
+		m.screens = append(m.screens, screenOf(opened))
 	}
 	program := tea.NewProgram(m, tea.WithContext(ctx))
 	m.send = program.Send
-	if _, err := program.Run(); !errors.Is(err, tea.ErrInterrupted) {
-		return err
+	if _, err = program.Run(); errors.Is(err, tea.ErrInterrupted) {
+		err = nil
 	}
-	return nil
+	m.closeDialog()
+	return m.drafts.String(), err
+}
+
+// screenOf returns the screen that says most about a task.
+func screenOf(t task.Task) screen {
+	if t.Kind.Composite() {
+		return newTree(t)
+	}
+	return newTranscript(t)
 }
 
 func (m *model) top() screen { return m.screens[len(m.screens)-1] }
+
+func (m *model) push(next screen) {
+	m.screens = append(m.screens, next)
+	m.follow()
+}
+
+func (m *model) pop() {
+	if len(m.screens) > 1 {
+		m.screens = m.screens[:len(m.screens)-1]
+		m.follow()
+	}
+}
 
 func (m *model) Init() tea.Cmd {
 	m.follow()
@@ -122,7 +145,18 @@ func (m *model) follow() {
 	}()
 }
 
-func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
+// load reads something once, for a dialog.
+func (m *model) load(d *dialog, look reading) tea.Cmd {
+	return func() tea.Msg {
+		apply, err := look(m.ctx, m.source)
+		if err != nil {
+			return reply(func() { d.problem = view.ErrorText(err) })
+		}
+		return reply(apply)
+	}
+}
+
+func (m *model) Update(msg tea.Msg) (_ tea.Model, cmd tea.Cmd) {
 	m.now = time.Now()
 	switch msg := msg.(type) {
 	case tea.WindowSizeMsg:
@@ -131,7 +165,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case tea.BackgroundColorMsg:
 		m.shade = shadeOn(msg.IsDark())
 	case second:
-		return m, nextSecond()
+		cmd = nextSecond()
 	case read:
 		if msg.follower == m.following {
 			m.readErr = msg.err
@@ -139,122 +173,37 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 				msg.apply()
 			}
 		}
-	case outcome:
-		m.note = msg
-		if m.prompt == nil {
-			m.prompt = msg.unsent
-		}
+	case reply:
+		msg()
 	case tea.KeyPressMsg:
-		return m, m.press(msg)
+		cmd = m.press(msg)
 	case tea.PasteMsg:
-		if m.prompt != nil {
-			return m, m.prompt.edit(msg)
+		if m.dialog != nil {
+			m.dialog.paste(msg.Content)
 		}
 	}
-	return m, nil
-}
-
-func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
-	name := key.String()
-	switch {
-	case m.prompt != nil:
-		return m.pressInPrompt(key)
-	case name == "ctrl+c", name == "q" && !m.helping:
-		return tea.Quit
-	case m.helping || name == "?":
-		m.helping = !m.helping
-		return nil
-	case (name == "esc" || name == "left") && len(m.screens) > 1:
-		m.screens = m.screens[:len(m.screens)-1]
-		m.follow()
-		return nil
-	}
-	if subject, chosen := m.top().subject(); chosen {
-		if action, offered := actionFor(name, subject); offered {
-			return m.begin(action, subject)
-		}
-		if next := m.screenFor(name, subject); next != nil {
-			m.screens = append(m.screens, next)
-			m.follow()
-			return nil
-		}
-	}
-	if m.top().key(name) {
-		m.follow()
-	}
-	return nil
-}
-
-// screenFor returns the screen that a key leads to, or nil.
-func (m *model) screenFor(key string, subject task.Task) screen {
-	rows, inList := m.top().(*list)
-	_, inDiff := m.top().(*diff)
-	switch {
-	case key == "d" && subject.Changes != nil && !inDiff:
-		return newDiff(subject)
-	case key == "t" && (!inList || rows.under != subject.ID):
-		return &list{under: subject.ID}
-	case !inList || key != "enter" && key != "right":
-		return nil
-	case rows.under == subject.ID:
-		return newTranscript(subject)
-	}
-	return open(subject)
-}
-
-// open returns the screen that says most about a task.
-func open(t task.Task) screen {
-	if t.Kind.Composite() {
-		return &list{under: t.ID}
-	}
-	return newTranscript(t)
+	m.pace.show(m.top().subject(), m.now)
+	return m, cmd
 }
 
 func (m *model) View() tea.View {
-	foot := m.footer()
-	room := m.frame
-	room.height = max(0, m.height-len(foot))
-	var lines []string
-	if m.helping {
-		lines = help()
-	} else {
-		lines = m.top().draw(room)
+	if paged, isPaged := m.top().(interface{ layOut(columns int) }); isPaged {
+		paged.layOut(m.width) // Its keys depend on what its lines hold.
 	}
+	foot := m.footer()
+	foot = foot[max(0, len(foot)-m.height):]
+	room := m.frame
+	room.height = m.height - len(foot)
+	lines := m.top().draw(room)
 	lines = append(lines, make([]string, max(0, room.height-len(lines)))...)[:room.height]
-	shown := tea.NewView(fitAll(append(lines, foot...), m.width))
+	m.drawn = fitAll(append(lines, foot...), m.width)
+	shown := tea.NewView(m.drawn)
 	shown.AltScreen = true
 	return shown
 }
 
-func (m *model) footer() (lines []string) {
-	switch {
-	case m.readErr != nil:
-		lines = append(lines, " "+paint(red, oneLine(view.ErrorText(m.readErr))))
-	case m.now.Before(m.note.until) && m.note.failed:
-		lines = append(lines, firstOf(wrapped(" ", red, m.note.words, m.width-1), 4)...)
-	case m.now.Before(m.note.until):
-		lines = append(lines, " "+paint(green, oneLine(m.note.words)))
-	}
-	if m.prompt != nil {
-		return append(lines, m.prompt.draw(m.frame)...)
-	}
-	if len(lines) == 0 {
-		lines = append(lines, rule(m.width))
-	}
-	if m.helping {
-		return append(lines, hintLine([]hint{{"esc", "back"}}))
-	}
-	var hints []hint
-	if subject, chosen := m.top().subject(); chosen {
-		hints = actionHints(subject)
-	}
-	hints = append(hints, m.top().hints()...)
-	last := []hint{{"?", "keys"}, {"q", "quit"}}
-	if len(m.screens) > 1 {
-		last = []hint{{"esc", "back"}, {"?", "keys"}}
-	}
-	for len(hints) > 0 && width(hintLine(append(hints, last...))) > m.width {
-		hints = hints[: len(hints)-1 : len(hints)-1]
-	}
-	return append(lines, hintLine(append(hints, last...)))
+// shows reports whether all of a text is on the screen, however it is wrapped there.
+func (m *model) shows(words string) bool {
+	bare := strings.NewReplacer(" ", "", "\t", "", "\n", "", "▌", "", "▍", "").Replace
+	return strings.Contains(bare(ansi.Strip(m.drawn)), bare(words))
 }

@@ -36,8 +36,7 @@ func (s Source) Act(ctx context.Context, request Request) (string, error) {
 	case Deny:
 		return s.deny(ctx, request)
 	case Message:
-		message := withComments(request.Text, request.Comments)
-		return s.send(ctx, task.MessageRequest{Task: request.Task, Message: message}, "Sent.")
+		return s.message(ctx, request.Task, withComments(request.Text, request.Comments))
 	case Mail:
 		_, err := s.Actor.Send(ctx, task.SendRequest{Team: request.Task, To: request.To, Body: request.Text})
 		return "Sent.", err
@@ -91,6 +90,22 @@ func (s Source) requireTurn(ctx context.Context, request Request) error {
 			got.Task.Name)
 	}
 	return err
+}
+
+// message refuses words that would count as the answer to a question that came while they were typed.
+func (s Source) message(ctx context.Context, id, words string) (string, error) {
+	asking, err := s.Actor.List(ctx,
+		task.ListRequest{All: true, Under: id, State: task.AwaitingInput, Details: true, Limit: largestPage})
+	if err != nil {
+		return "", err
+	}
+	for _, t := range asking.Tasks {
+		if t.ID == id && t.InputRequest != nil && t.InputRequest.AnsweredBy(words) {
+			return "", task.Errorf(task.ErrConflict,
+				"Nothing was sent: %s now asks something, and would take this for the answer.", t.Name)
+		}
+	}
+	return s.send(ctx, task.MessageRequest{Task: id, Message: words}, "Sent.")
 }
 
 // approve sends no words but "yes", so it refuses any that would be lost or that say otherwise.

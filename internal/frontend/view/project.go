@@ -49,10 +49,13 @@ func lastParts(path string, count int) string {
 	return strings.Join(parts[max(0, len(parts)-count):], string(filepath.Separator))
 }
 
+// Here is the root of the project that the view was started in.
+func (s Source) Here() string { return config.ProjectRoot(fspath.Resolve(s.Actor.Dir())) }
+
 // Projects lists the roots of the known projects: that of the view's own folder, then those of the
 // latest tasks, then all that have ever called a model. Some may be gone, or on another node.
 func (s Source) Projects(ctx context.Context) ([]string, error) {
-	roots := []string{config.ProjectRoot(fspath.Resolve(s.Actor.Dir()))}
+	roots := []string{s.Here()}
 	latest, err := s.Reader.List(ctx, task.ListRequest{All: true, TopLevel: true, Limit: 4 * recentTasks})
 	if err != nil {
 		return nil, err
