@@ -138,8 +138,9 @@ func timeTextPages(w *World, id string, steps int) (times []time.Duration) {
 	var whole strings.Builder
 	for full := true; full; {
 		page := text.First{Limit: tools.MaxReplyBytes, OnFull: func() error { return io.ErrShortWrite }}
+		request := task.ReadRequest{Task: id, Part: task.PartTranscript, Offset: int64(whole.Len())}
 		began := time.Now()
-		err := w.Client.Read(w.Ctx, task.ReadRequest{Task: id, Part: task.PartTranscript, Offset: int64(whole.Len())}, &page)
+		err := w.Client.Read(w.Ctx, request, &page)
 		times = append(times, time.Since(began))
 		whole.WriteString(page.String())
 		full = page.Room() == 0
