@@ -93,7 +93,10 @@ func Decisions(t task.Task) []Offer {
 			Confirm: "Land the edits of " + t.Name + " without running its check or its review?",
 		},
 		{Action: Undo, Label: "Undo landing"},
-		{Action: Discard, Label: "Discard", Confirm: "Give up the unlanded work of " + t.Name + " and of all below it?"},
+		{
+			Action: Discard, Label: "Discard",
+			Confirm: "Give up the unlanded work of " + t.Name + " and of all below it?",
+		},
 		{Action: Dismiss, Label: "Dismiss"},
 		{Action: End, Label: "End team", Confirm: "End " + t.Name + ", and land the edits that are left?"},
 		{
