@@ -31,8 +31,8 @@ func (c *Client) List(ctx context.Context, req task.ListRequest) (task.ListReply
 	return call[task.ListReply](ctx, c, get("/tasks", map[string]any{
 		"all": req.All, "state": string(req.State), "kind": string(req.Kind), "under": req.Under,
 		"cursor": req.Cursor, "limit": req.Limit, "top_level": req.TopLevel, "held": req.Held,
-		"unsettled": req.Unsettled, "search": req.Search, "project": req.Project, "since": req.Since,
-		"until": req.Until, "details": req.Details,
+		"unsettled": req.Unsettled, "name": req.Name, "search": req.Search, "project": req.Project,
+		"since": req.Since, "until": req.Until, "details": req.Details,
 	}))
 }
 

@@ -77,6 +77,7 @@ declare namespace Errand {
     base?: string
     files?: Array<string>
     conflicts?: Array<string>
+    protected?: Array<string>
     in_place?: boolean
     undone?: Array<string>
     verified?: boolean

@@ -75,7 +75,7 @@ func TestRealWorkOfAForgottenNodeIsReadBranchedAndDiscarded(t *testing.T) {
 	b.Finish(land).OK()
 	Equal(t, "the branch", b.Git("-C", clone, "show", "rescue:work"), "precious")
 
-	Contains(t, "the refusal", b.Errand("diff", local).Exits(2).Stderr, "errand discard")
+	Contains(t, "the refusal", b.Errand("diff", local).Exits(2).Stderr, "can only be discarded")
 	b.Errand("discard", local).OK()
 	WantChanges(t, b.Get(local), task.ChangesNone)
 }

@@ -22,8 +22,7 @@ func TestAConflictLandsNothingAndCanBeMergedByHand(t *testing.T) {
 	WantFailure(t, got, task.ErrMergeConflict)
 	WantChanges(t, got, task.ChangesConflict)
 	Equal(t, "conflicts", ToJSON(got.Changes.Conflicts), `["f"]`)
-	Contains(t, "the error", got.Error.Message, "errand land "+got.ID)
-	w.Errand("land", "a").Exits(1)
+	Contains(t, "the advice", w.Errand("land", "a").Exits(1).Stderr, "errand land a --branch NAME")
 	w.KillDaemon()
 	Equal(t, "the worktree", inWorktree(w, "a", "head -5 f"),
 		"<<<<<<< errand-target\nuser\n=======\nworker\n>>>>>>> errand-task")

@@ -135,7 +135,7 @@ func TestAFullDiskLosesNothing(t *testing.T) {
 	// Now the work can be recorded, and the disk fills before it is written out.
 	failed := w.Errand("exec", "--name", "b", "--verify", "touch "+full, "--", "sh", "-c",
 		"echo b >b; seq 100000 >larger").Exits(1)
-	Contains(t, "the error", failed.Stderr, "Nothing has landed. The work is at refs/errand/")
+	Contains(t, "the error", failed.Stderr, "Nothing has landed, and the work is kept.")
 	Equal(t, "the checkout", w.Git("status", "--porcelain"), "")
 	Check(t, os.Remove(full))
 	w.Errand("land", "a").OK()

@@ -90,16 +90,3 @@ func TestAHigherBudgetContinuesAGroupsSteps(t *testing.T) {
 		Equal(t, "the work", w.Read("count"), "0\n1\n2\n3\n4\n5\n")
 	}
 }
-
-func TestAHintNamesAnotherSessionsTaskByItsID(t *testing.T) {
-	w := NewWorld(t, Setup{Git: true})
-	theirs := w.RunUnread("other", task.Spec{Name: "fix", Command: "touch theirs", Land: task.LandManual})
-	w.Run(task.Spec{Name: "fix", Command: "touch ours", Land: task.LandManual})
-	Contains(t, "the hint for their task", hints(w, theirs), "errand land "+theirs)
-	Contains(t, "the hint for ours", hints(w, "fix"), "errand land fix")
-}
-
-func hints(w *World, ref string) string {
-	shown := w.Errand("get", ref)
-	return shown.Stdout + shown.Stderr
-}

@@ -36,7 +36,7 @@ func TestLandingAnotherTryReplacesTheWinner(t *testing.T) {
 	WantChanges(t, w.Get("best"), task.ChangesUndone)
 	Contains(t, "its diff", w.Errand("diff", tries[1]).OK().Stdout, "--- /dev/null\n+++ b/shared")
 	for _, verb := range []string{"land", "undo"} {
-		Contains(t, "the refusal", w.Errand(verb, "best").Exits(2).Stderr, "errand undo "+tries[1])
+		Contains(t, "the refusal", w.Errand(verb, "best").Exits(2).Stderr, tries[1]+") has landed in the place")
 	}
 
 	w.KillDaemon()

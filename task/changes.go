@@ -1,7 +1,5 @@
 package task
 
-import "cmp"
-
 // Land says what becomes of an isolated task's edits when it succeeds.
 type Land string
 
@@ -33,19 +31,16 @@ func (s ChangeState) Waits() bool {
 	return s == ChangesHeld || s == ChangesConflict || s == ChangesRejected
 }
 
-// Whereabouts says where the edits of the task with that id are, and what to do
-// next. It is empty if they are in their target, or there are none.
-func (c *Changes) Whereabouts(id string) string {
+// Whereabouts says where the edits of the task with that name are. It is empty if they
+// are in their target, or there are none.
+func (c *Changes) Whereabouts(name string) string {
 	switch {
 	case c == nil:
 		return ""
-	case c.State == ChangesHeld && c.Ref == "" && c.Path == "":
-		return "Its edits are held; `errand land " + id + "` lands them."
 	case c.State == ChangesHeld:
-		return "Its edits are held at " + cmp.Or(c.Ref, c.Path) + "; `errand land " + id + "` lands them."
+		return "The edits of " + name + " are held, and have not landed."
 	case c.State.Waits():
-		return "Its edits could not land (" + string(c.State) + "), and are held at " + c.Ref + "; `errand get " + id +
-			"` says why."
+		return "The edits of " + name + " could not land (" + string(c.State) + "), and are held."
 	case c.Branch != "":
 		return "Its edits are " + c.Standing() + "."
 	}
@@ -62,6 +57,8 @@ type Changes struct {
 	Base      string   `json:"base,omitempty"`
 	Files     []string `json:"files,omitempty"`
 	Conflicts []string `json:"conflicts,omitempty"`
+	// Protected lists the files that the task changed and may not. Nothing lands until they are put back.
+	Protected []string `json:"protected,omitempty"`
 	// InPlace is true for a task that was not isolated. Its edits are then all that changed in the
 	// checkout while it worked, which can include those of the user or of other tasks.
 	InPlace bool `json:"in_place,omitempty"`

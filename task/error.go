@@ -56,7 +56,8 @@ const (
 	ErrNoConversation ErrorKind = "no_conversation" // a fork of the caller needs Spec.Conversation
 )
 
-// Error is a task's failure or a refused request. Its message says what to do next.
+// Error is a task's failure or a refused request. A person or a model may read its message, in any session and
+// much later, so it leaves the command or tool that acts on a task to the front end that shows it.
 type Error struct {
 	Kind    ErrorKind `json:"kind"`
 	Message string    `json:"message,omitempty"`

@@ -63,3 +63,17 @@ func (t Task) LandedAfterFailure() bool {
 	kind := t.Error.Kind
 	return kind == ErrVerifyFailed || kind == ErrReviewRejected || kind == ErrGateBroken || kind == ErrMergeConflict
 }
+
+// UnlandedChildren lists the children whose edits wait for somebody to land them. Those of an
+// isolated task are left out: they land with it, or are the tries that lost a best of N.
+func (t Task) UnlandedChildren() (waiting []Child) {
+	if t.Changes != nil && !t.Changes.InPlace && t.Kind != KindTeam {
+		return nil
+	}
+	for _, child := range t.Children {
+		if child.State.Ended() && child.Changes.Waits() {
+			waiting = append(waiting, child)
+		}
+	}
+	return waiting
+}

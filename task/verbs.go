@@ -23,6 +23,8 @@ type ListRequest struct {
 	Held     bool `json:"held,omitempty"`
 	// Unsettled keeps the tasks that have Task.Unsettled.
 	Unsettled bool `json:"unsettled,omitempty"`
+	// Name keeps the tasks of exactly that name. In the session, the first is the one that the name refers to.
+	Name string `json:"name,omitempty"`
 	// Search keeps the tasks that have each of its words, in any case, in their name, title, prompts or answers.
 	Search string `json:"search,omitempty"`
 	// Project keeps the tasks of the project that this folder is in, in any session.

@@ -20,6 +20,7 @@ import (
 	"github.com/errand/errand/internal/engine"
 	"github.com/errand/errand/internal/frontend/launch"
 	"github.com/errand/errand/internal/git/isolate"
+	"github.com/errand/errand/internal/git/workspace"
 	"github.com/errand/errand/internal/settings/config"
 	"github.com/errand/errand/internal/support/disk"
 	"github.com/errand/errand/internal/support/inherit"
@@ -198,6 +199,7 @@ func (d *daemon) start(ctx context.Context, stop func()) (*http.Server, error) {
 		return nil, err
 	}
 	routes := &api.Server{Engine: running, Meter: meter, Home: d.home, Version: launch.Version(), Env: d.env,
+		CheckoutOf: func(dir string) (string, bool) { return workspace.CheckoutOf(d.home.Data, dir) },
 		Stop: func() {
 			d.stopAsked.Store(true)
 			stop()

@@ -44,7 +44,7 @@ func Backup(ctx context.Context, env config.Env, dir string) (made task.Backup, 
 		return made, err
 	case d.clustered():
 		return made, task.Errorf(task.ErrInvalid,
-			"this home keeps its tasks, logs and artifacts in PostgreSQL; "+
+			"this Errand keeps its tasks, logs and artifacts in PostgreSQL; "+
 				"back up the database of cluster.database_url with pg_dump")
 	}
 	return backup.Make(ctx, d.home, dir)

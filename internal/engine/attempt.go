@@ -93,11 +93,11 @@ func newAttempt(e *Engine, r *record.Record) *Attempt {
 func HowToGoOn(stopped task.Task) string {
 	switch stopped.Kind {
 	case task.KindAgent:
-		return fmt.Sprintf("its work is kept, and a message to %s continues it", stopped.ID)
+		return "its work is kept, and a message continues it"
 	case task.KindTeam:
 		return "its members' edits are kept, and a new team can go on from them"
 	}
-	return fmt.Sprintf("`errand retry %s` runs it again", stopped.ID)
+	return "it can be run again"
 }
 
 // ID is the task's id.

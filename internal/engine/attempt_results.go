@@ -54,7 +54,7 @@ func (res Results) Failure(outcome task.Outcome, reason string) error {
 	stopped := res.attempt.Task()
 	next := HowToGoOn(stopped)
 	if stopped.Kind == task.KindRemote {
-		next = "a message to " + stopped.ID + " continues it"
+		next = "a message continues it"
 	}
 	kind, verdict := task.ErrBlocked, "It is blocked"
 	if outcome == task.OutcomeIncomplete {

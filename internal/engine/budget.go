@@ -37,27 +37,27 @@ func overBudget(reader record.Reader, payers []*record.Record) error {
 	for _, r := range payers {
 		if budget := r.Rules.BudgetUSD; budget > 0 && r.SpentUSD >= budget {
 			return task.Errorf(task.ErrBudget, "%s has spent $%.4g of its budget of $%g; %s",
-				r.Task.Name, r.SpentUSD, budget, howToRaise(r.Task, "--budget-usd"))
+				r.Task.Name, r.SpentUSD, budget, howToRaise(r.Task))
 		}
 		if budget, used := r.Rules.BudgetTokens, r.Task.Usage.Tokens(); budget > 0 && used >= budget {
 			return task.Errorf(task.ErrBudget, "%s has used %d of its budget of %d tokens; %s",
-				r.Task.Name, used, budget, howToRaise(r.Task, "--budget-tokens"))
+				r.Task.Name, used, budget, howToRaise(r.Task))
 		}
 	}
 	return nil
 }
 
-// howToRaise says what to do about a task whose budget is spent. flag sets that kind of budget.
-func howToRaise(payer task.Task, flag string) string {
+// howToRaise says what to do about a task whose budget is spent.
+func howToRaise(payer task.Task) string {
 	switch payer.Kind {
 	case task.KindAgent:
 		return "a message to it with a higher budget continues the work"
 	case task.KindTeam:
 		return HowToGoOn(payer)
 	case task.KindGroup, task.KindWorkflow:
-		return "`errand retry " + payer.ID + " " + flag + " N` with a higher budget goes on"
+		return "a retry of it with a higher budget goes on from there"
 	}
-	return "`errand retry " + payer.ID + " " + flag + " N` with a higher budget runs it again"
+	return "it can be run again with a higher budget"
 }
 
 // Budgets says which kinds of budget cover a task: its own, or that of a task above it.

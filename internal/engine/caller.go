@@ -115,9 +115,11 @@ func (c *Caller) find(reader record.Reader, ref string) (*record.Record, error) 
 	if err != nil {
 		return nil, err
 	}
-	names := make([]string, len(records))
-	for i, r := range records {
-		names[i] = r.Task.Name
+	var names []string
+	for _, r := range records {
+		if !slices.Contains(names, r.Task.Name) {
+			names = append(names, r.Task.Name)
+		}
 	}
 	return nil, task.Errorf(task.ErrNotFound, "%s", text.Unknown("task", ref, names))
 }

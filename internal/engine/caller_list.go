@@ -87,6 +87,7 @@ func (c *Caller) filterOf(req task.ListRequest) (record.Filter, error) {
 	filter.TopLevel = req.TopLevel
 	filter.Held = req.Held
 	filter.Unsettled = req.Unsettled
+	filter.Name = req.Name
 	filter.Search = req.Search
 	if req.Project != "" {
 		filter.Project = c.projectOf(req.Project)

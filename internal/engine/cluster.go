@@ -197,7 +197,7 @@ func (e *Engine) requireHome(ctx context.Context, r *record.Record) error {
 func (e *Engine) requireAtHand(ctx context.Context, r *record.Record) error {
 	if r.Stage != record.Done && (r.PoolPhase == record.PhaseUpload || r.PoolPhase == record.PhaseRemote) {
 		return task.Errorf(task.ErrConflict,
-			"the files of %s are with the pool %s until its turn ends; `errand diff` shows them",
+			"the files of %s are with the pool %s until its turn ends; until then, read its diff",
 			r.Task.Name, r.Rules.Pool)
 	}
 	return e.requireHome(ctx, r)

@@ -25,7 +25,7 @@ const (
 	fullAllowance = itemsPerList * MaxReplyBytes
 )
 
-var errNoFit = errors.New("the reply does not fit in 10,000 bytes; use the errand command line to see it")
+var errNoFit = errors.New("the reply does not fit in 10,000 bytes; ask for fewer tasks, or for one part with get_task")
 
 // notes ends every reply.
 type notes struct {

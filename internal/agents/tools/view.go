@@ -108,30 +108,43 @@ func needsDetail(t task.Task) bool {
 	return t.State.Ended() || t.InputRequest != nil || t.NoticeID != ""
 }
 
-// advice says what to do next about the tasks, if anything.
+// advice says what to do next about the tasks, if anything. It is to a model what view.NextSteps is to a person.
 func advice(tasks ...task.Task) string {
+	has := func(is func(task.Task) bool) bool { return slices.ContainsFunc(tasks, is) }
 	switch {
-	case slices.ContainsFunc(tasks, func(t task.Task) bool { return t.InputRequest != nil }):
+	case has(func(t task.Task) bool { return t.InputRequest != nil }):
 		return "Answer the input_request with message_task."
-	case slices.ContainsFunc(tasks, func(t task.Task) bool {
-		return t.State == task.Succeeded && t.Changes != nil && t.Changes.State == task.ChangesHeld
-	}):
+	case has(func(t task.Task) bool { return t.State == task.Succeeded && editsAre(t, task.ChangesHeld) }):
 		return "Its edits are held: get_task with part diff shows them, and land_task merges them."
-	case slices.ContainsFunc(tasks, func(t task.Task) bool {
-		return t.Error != nil && t.Error.Kind.Declared() && t.Kind.Converses()
-	}):
+	case has(func(t task.Task) bool { return t.Error != nil && t.Error.Kind.Declared() && t.Kind.Converses() }):
 		return "The work is not done. Give it what it needs with message_task, or tell the user."
-	case slices.ContainsFunc(tasks, func(t task.Task) bool {
+	case has(func(t task.Task) bool { return t.Error != nil && t.Error.Kind == task.ErrGateBroken && editsWait(t) }):
+		return "The gate could not run. land_task tries it again, and its verify replaces the command."
+	case has(func(t task.Task) bool {
+		return t.Kind == task.KindAgent && t.State.Ended() && editsAre(t, task.ChangesConflict, task.ChangesRejected)
+	}):
+		return "get_task with part diff shows its edits, and message_task has the agent mend them."
+	case has(func(t task.Task) bool {
 		return t.State == task.Failed && t.Kind == task.KindAgent && !t.Skipped() && !t.LandedAfterFailure() &&
 			!t.OutOfBudget()
 	}):
 		return "message_task continues a failed agent from where it stopped."
+	case has(func(t task.Task) bool { return t.State.Ended() && len(t.UnlandedChildren()) > 0 }):
+		return "Some children's edits have not landed. get_task says why for each, and land_task merges them."
+	case has(func(t task.Task) bool { return t.State == task.Failed && editsWait(t) }):
+		return "get_task with part diff shows its edits. land_task tries again, or with branch commits them there."
 	case len(tasks) == 1:
 		return whereLanded(tasks[0])
 	default:
 		return ""
 	}
 }
+
+func editsAre(t task.Task, states ...task.ChangeState) bool {
+	return t.Changes != nil && slices.Contains(states, t.Changes.State)
+}
+
+func editsWait(t task.Task) bool { return t.Changes != nil && t.Changes.State.Waits() }
 
 // whereLanded corrects what a reader would conclude from a task's state, error and changes.state alone.
 func whereLanded(t task.Task) string {

@@ -22,6 +22,8 @@ type Server struct {
 	Meter   *telemetry.Meter
 	Home    config.Home
 	Version string
+	// CheckoutOf returns the checkout that a folder is a copy of, if it is in a task's worktree. It may be nil.
+	CheckoutOf func(dir string) (checkout string, found bool)
 	// Env is the environment of a caller that sends none.
 	Env config.Env
 	// URL is where NetworkHandler is served, if it is.

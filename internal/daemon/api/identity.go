@@ -63,12 +63,23 @@ func (s *Server) identify(x *exchange) (*engine.Caller, error) {
 	}
 	identity.Env = harness.WithoutSession(identity.Env)
 	if identity.Session == "" && identity.Dir != "" {
-		// The same project is one session by whichever link it was reached.
-		dir, _ := filepath.EvalSymlinks(identity.Dir)
-		identity.Session = s.Home.ProjectRoot(cmp.Or(dir, identity.Dir))
+		identity.Session = s.sessionAt(identity.Dir)
 	}
 	identity.Session = cmp.Or(identity.Session, "default")
 	return s.Engine.As(identity), nil
+}
+
+// sessionAt is the session of a caller that names none. A project is one session by whichever link it was
+// reached, and from its tasks' worktrees too, where a person goes to mend held work.
+func (s *Server) sessionAt(dir string) string {
+	resolved, _ := filepath.EvalSymlinks(dir)
+	dir = cmp.Or(resolved, dir)
+	if s.CheckoutOf != nil {
+		if checkout, found := s.CheckoutOf(dir); found {
+			dir = checkout
+		}
+	}
+	return s.Home.ProjectRoot(dir)
 }
 
 func claimedIdentity(header http.Header) (engine.Identity, error) {

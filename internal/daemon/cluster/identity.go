@@ -54,7 +54,7 @@ func (n *Node) register(ctx context.Context) error {
 				"run `errand nodes forget %[1]s` on a third", wanted)
 	case err == nil && n.options.Node != "" && n.name != wanted:
 		return task.Errorf(task.ErrConflict,
-			"this home joined as %s, and its tasks are bound to that name; set cluster.node to it", n.name)
+			"this machine joined as %s, and its tasks are bound to that name; set cluster.node to it", n.name)
 	default:
 		return err
 	}

@@ -19,7 +19,7 @@ func requireEmpty(reader record.Reader) error {
 	count, err := reader.Count(record.Filter{Limit: 1})
 	if count > 0 {
 		return task.Errorf(task.ErrConflict,
-			"the database has tasks already; a home can be copied only into one that has none")
+			"the database has tasks already; tasks can be copied only into an empty one")
 	}
 	return err
 }

@@ -78,7 +78,7 @@ func attachmentOf(ctx context.Context, c *client.Client, t task.Task, h harness.
 		return attachment{}, task.Errorf(task.ErrConflict, "%s is %s; wait for it or cancel it first", t.Name, t.State)
 	case session == nil || session.Harness != t.Harness || h.Program == "":
 		return attachment{}, task.Errorf(task.ErrInvalid,
-			"%s has no session in a coding agent that Errand can open; `errand message %[1]s` continues an agent",
+			"%s has no session in a coding agent that Errand can open; errand message continues an agent",
 			t.Name)
 	}
 	dir := t.Cwd
@@ -96,7 +96,7 @@ func attachmentOf(ctx context.Context, c *client.Client, t task.Task, h harness.
 	if dir != session.Dir && !h.Portable {
 		return attachment{}, task.Errorf(task.ErrConflict,
 			"%s opens a session only where it began, and %s has given that worktree back; "+
-				"`errand message %[2]s` continues it, and --land manual keeps a task's worktree", h.Title, t.Name)
+				"errand message continues it, and --land manual keeps a task's worktree", h.Title, t.Name)
 	}
 	return attachment{Command: slices.Concat([]string{h.Program}, h.Resume, []string{session.ID}), Dir: dir}, nil
 }

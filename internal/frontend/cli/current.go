@@ -7,7 +7,6 @@ import (
 
 	"github.com/errand/errand/client"
 	"github.com/errand/errand/internal/frontend/view"
-	"github.com/errand/errand/internal/support/text"
 	"github.com/errand/errand/task"
 )
 
@@ -16,7 +15,7 @@ const recentTasks = 10
 
 // current is the bare command: the session's unfinished tasks, and its latest.
 func (a *app) current(ctx context.Context, c *client.Client, _ []string) error {
-	byID := map[string]task.Task{}
+	found := map[string]task.Task{}
 	for _, request := range []task.ListRequest{
 		{State: task.Queued, Limit: largestPage},
 		{State: task.Running, Limit: largestPage},
@@ -29,10 +28,10 @@ func (a *app) current(ctx context.Context, c *client.Client, _ []string) error {
 			return err
 		}
 		for _, t := range page.Tasks {
-			byID[t.ID] = t
+			found[t.ID] = t
 		}
 	}
-	tasks := slices.AppendSeq([]task.Task{}, maps.Values(byID))
+	tasks := slices.AppendSeq([]task.Task{}, maps.Values(found))
 	slices.SortFunc(tasks, func(a, b task.Task) int { return view.OldestFirst(b, a) })
 	switch {
 	case a.json:
@@ -49,7 +48,8 @@ func (a *app) current(ctx context.Context, c *client.Client, _ []string) error {
 		a.printTasks(tasks)
 		for _, t := range tasks {
 			if t.State == task.AwaitingInput {
-				a.stderr.hint("%s has a question. Read it with: errand get %[1]s", text.ShellWords(t.Name))
+				called := mentionOf(ctx, c, t.ID, t.Name)
+				a.stderr.hint("%s has a question. Read it with: errand get %s", called.title, called.ref)
 			}
 		}
 	}

@@ -17,7 +17,8 @@
 //	input.go, preview.go        prompts and documents; --dry-run
 //	foreground.go, person.go    staying with a task; putting its questions to the person
 //	progress.go, live.go        what is shown meanwhile, as lines or as a live tree
-//	outcome.go, exit.go         the verdict, its next steps and its receipt; the exit status
+//	outcome.go, exit.go         the verdict and its receipt; the exit status
+//	advice.go                   the next steps, and what they call a task
 //	stream.go, logwriter.go     all printing, which makes text safe for a terminal
 //	format.go                   what package view leaves to the command line
 package cli

@@ -9,7 +9,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/errand/errand/client"
-	"github.com/errand/errand/internal/support/text"
 	"github.com/errand/errand/task"
 )
 
@@ -54,7 +53,8 @@ func (f *foreground) start(
 			f.stdout.printf("%s\n", f.task.ID)
 		}
 		if f.stdout.terminal && !f.json {
-			f.stderr.hint("Started %s. Collect it with: errand wait %[1]s", text.ShellWords(f.task.Name))
+			called := mentionOf(steady, f.client, f.task.ID, f.task.Name)
+			f.stderr.hint("Started %s. Collect it with: errand wait %s", called.title, called.ref)
 		}
 		return nil
 	}
@@ -62,11 +62,16 @@ func (f *foreground) start(
 	tasks, err := f.followTurn(ctx)
 	if err != nil {
 		if !f.private {
-			f.stderr.hint("%s is left as it is. See it with: errand get %[1]s", text.ShellWords(f.task.Name))
+			// The daemon cannot be asked now, but a new task is the latest of its name.
+			called := byName(f.task.Name)
+			if f.task.Turn > 1 {
+				called = byID(f.task.ID, f.task.Name)
+			}
+			f.stderr.hint("%s is left as it is. See it with: errand get %s", called.title, called.ref)
 		}
 		return err
 	}
-	f.report(tasks)
+	f.report(steady, tasks)
 	f.confirmWait(steady, f.client, f.stdout.failure() == nil, task.WaitReply{Tasks: tasks, Mail: f.mail})
 	if ctx.Err() != nil && !tasks[0].State.Ended() {
 		return exitCanceled // The request is stored, and the task is on its way out.
@@ -164,7 +169,7 @@ func (f *foreground) cancel(ctx context.Context) ([]task.Task, error) {
 	return []task.Task{reply.Task}, err
 }
 
-func (f *foreground) report(tasks []task.Task) {
+func (f *foreground) report(ctx context.Context, tasks []task.Task) {
 	t := tasks[0]
 	f.warnOf(t, f.task.Warnings)
 	switch {
@@ -178,6 +183,6 @@ func (f *foreground) report(tasks []task.Task) {
 		f.printOutput(t)
 	}
 	for _, t := range tasks {
-		f.printVerdict(t)
+		f.printVerdict(ctx, f.client, t)
 	}
 }

@@ -36,6 +36,8 @@ func (a *app) getCommand() *cobra.Command {
 				a.stdout.json(reply)
 			} else {
 				a.printTask(reply.Task, a.treeBelow(ctx, c, reply.Task), reply.Messages)
+				_, steps := a.advise(ctx, c, reply.Task, view.NextSteps)
+				printSteps(a.stdout, append(steps, a.childSteps(ctx, c, reply.Task)...))
 			}
 			a.confirm(ctx, c, a.stdout.failure() == nil, reply.Task)
 			return nil
@@ -126,9 +128,8 @@ func (a *app) printTask(t task.Task, below [][]styled, messages []task.Message) 
 	}
 	if asks(t) {
 		out.printf("\n")
-		a.printQuestion(out, t)
+		a.printQuestion(out, t, t.Name)
 	}
-	a.printNextSteps(out, t)
 }
 
 // printFiles lists the first of the files that a task changed.

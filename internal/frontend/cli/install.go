@@ -16,7 +16,7 @@ func (a *app) installCommand() *cobra.Command {
 	var onlyPrint bool
 	cmd := &cobra.Command{
 		Use:   "install",
-		Short: "Start the daemon at each login, so that monitors and parked tasks survive a reboot",
+		Short: "Start the daemon at each login, so that schedules and waiting tasks survive a reboot",
 		Long: `Write and enable a systemd user unit, or on macOS a launchd agent. It holds your
 PATH and the place of Errand's home, and no secret.`,
 		Example:           "  errand daemon install\n  errand daemon install --print",

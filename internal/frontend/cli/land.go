@@ -110,19 +110,27 @@ func (a *app) land(ctx context.Context, c *client.Client, request task.LandReque
 		a.stdout.json(reply)
 	} else {
 		a.warnOf(t, nil)
-		a.stderr.printf("%s: %s\n", a.stderr.paint(bold, t.Name), view.Landing(request, reply))
+		title, steps := a.advise(ctx, c, t, afterLanding)
+		a.stderr.printf("%s: %s\n", a.stderr.paint(bold, title), view.Landing(request, reply))
 		a.stderr.paragraph(indented(t.Changes.Reason))
 		if len(t.Changes.Replaces) > 0 {
-			a.stderr.paragraph(indented("It replaces the try that had landed; errand undo " +
-				a.refTo(t) + " brings that back."))
+			a.stderr.paragraph(indented("It replaces the try that had landed."))
 		}
-		a.printSteps(a.stderr, view.ChangeSteps(t, a.refTo(t)))
+		printSteps(a.stderr, steps)
 	}
 	a.confirm(ctx, c, a.stdout.failure() == nil, t)
 	if view.Refused(request, t) {
 		return exitFailed
 	}
 	return nil
+}
+
+// afterLanding lists what can follow a land or an undo.
+func afterLanding(t task.Task, name string) []view.NextStep {
+	if len(t.Changes.Replaces) > 0 {
+		return []view.NextStep{{Why: "Bring that back", Command: "errand undo " + name}}
+	}
+	return view.ChangeSteps(t, name)
 }
 
 func (a *app) diffCommand() *cobra.Command {

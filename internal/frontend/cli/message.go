@@ -2,12 +2,10 @@ package cli
 
 import (
 	"context"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/errand/errand/client"
-	"github.com/errand/errand/internal/support/text"
 	"github.com/errand/errand/task"
 )
 
@@ -36,17 +34,14 @@ its whole conversation. A text of - is read from standard input.`,
 			case a.json:
 				a.stdout.json(reply)
 			case reply.Delivery == task.Delivered || reply.Delivery == task.Pending:
-				a.stdout.printf("Message %s for turn %s of %s.\n", reply.Delivery, reply.Turn, reply.TaskName)
-				ref := text.ShellWords(reply.TaskName)
-				if strings.HasPrefix(request.Task, "task_") {
-					ref = reply.TaskID // In this session its name may be another task's.
-				}
+				called := mentionOf(ctx, c, reply.TaskID, reply.TaskName)
+				a.stdout.printf("Message %s for turn %s of %s.\n", reply.Delivery, reply.Turn, called.title)
 				if open := reply.OpenRequest; open != "" {
 					a.stderr.hint("Its request for approval is still open. Answer it with: "+
-						"errand message %s --reply-to %s yes (or no)", ref, open)
+						"errand message %s --reply-to %s yes (or no)", called.ref, open)
 					break
 				}
-				a.stderr.hint("Collect the result with: errand wait %s", ref)
+				a.stderr.hint("Collect the result with: errand wait %s", called.ref)
 			default:
 				a.stdout.printf("Message recorded, but its delivery %s\n", a.stdout.paint(red, string(reply.Delivery)))
 			}

@@ -77,7 +77,7 @@ func (a *app) printNodes(reply task.NodesReply, err error) error {
 func (a *app) migrateCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "migrate",
-		Short: "Copy this home's tasks into the cluster's database",
+		Short: "Copy this machine's tasks into the cluster's database",
 		Long: `Copy the SQLite store, the logs and the artifacts into the database that
 cluster.database_url names, which must have no tasks. The originals stay.`,
 		Example: `  errand daemon stop && errand migrate`,
@@ -89,7 +89,7 @@ cluster.database_url names, which must have no tasks. The originals stay.`,
 			if err == nil && a.json {
 				a.stdout.json(copied)
 			} else if err == nil {
-				a.stdout.printf("Copied %s and %s into the database %s. This home is the node %s.\n",
+				a.stdout.printf("Copied %s and %s into the database %s. This machine is the node %s.\n",
 					text.Count(int(copied.Rows["tasks"]), "task"), text.Count(copied.Files, "file"), copied.Database,
 					copied.Node)
 			}

@@ -3,16 +3,12 @@ package cli
 import (
 	"cmp"
 	"context"
-	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/errand/errand/client"
-	"github.com/errand/errand/internal/frontend/launch"
 	"github.com/errand/errand/internal/frontend/view"
-	"github.com/errand/errand/internal/settings/config"
-	"github.com/errand/errand/internal/support/fspath"
 	"github.com/errand/errand/internal/support/text"
 	"github.com/errand/errand/task"
 )
@@ -58,12 +54,12 @@ func (a *app) printOutput(t task.Task) {
 	}
 }
 
-func (a *app) printQuestion(to *stream, t task.Task) {
+func (a *app) printQuestion(to *stream, t task.Task, title string) {
 	verb := "asks:"
 	if t.InputRequest.Approval {
 		verb = "asks for approval:"
 	}
-	to.printf("%s %s %s\n", to.paint(yellow, marks[task.AwaitingInput]), to.paint(bold, t.Name), verb)
+	to.printf("%s %s %s\n", to.paint(yellow, marks[task.AwaitingInput]), to.paint(bold, title), verb)
 	to.paragraph(indented(t.InputRequest.Prompt))
 	if deadline := t.InputRequest.Deadline; !deadline.IsZero() {
 		to.hint("  With no answer in %s, it is denied.", view.Duration(time.Until(deadline)))
@@ -72,16 +68,17 @@ func (a *app) printQuestion(to *stream, t task.Task) {
 
 // printVerdict says where a task stands, and what can be done about it. A
 // question is what the task has to show, so it goes to standard output.
-func (a *app) printVerdict(t task.Task) {
+func (a *app) printVerdict(ctx context.Context, c *client.Client, t task.Task) {
 	to := a.stderr
+	title, steps := a.advise(ctx, c, t, view.NextSteps)
 	switch {
 	case asks(t) && a.json:
-		a.printQuestion(to, t)
+		a.printQuestion(to, t, title)
 	case asks(t):
-		a.printQuestion(a.stdout, t)
+		a.printQuestion(a.stdout, t, title)
 		to = a.stdout
 	default:
-		to.printf("%s %s %s", to.paint(stateStyles[shownState(t)], marks[shownState(t)]), to.paint(bold, t.Name),
+		to.printf("%s %s %s", to.paint(stateStyles[shownState(t)], marks[shownState(t)]), to.paint(bold, title),
 			to.paint(stateStyles[shownState(t)], view.StateText(t)))
 		if details := text.Joined(", ", view.Doing(t), view.Edits(t), view.Elapsed(t, time.Now()),
 			view.Spending(t.Usage)); details != "" {
@@ -95,37 +92,7 @@ func (a *app) printVerdict(t task.Task) {
 	for _, artifact := range t.Artifacts {
 		to.printf("  %s: %s\n", artifact.Name, cmp.Or(artifact.Path, artifact.URL))
 	}
-	a.printNextSteps(to, t)
-}
-
-func (a *app) printNextSteps(to *stream, t task.Task) {
-	a.printSteps(to, view.NextSteps(t, a.refTo(t)))
-}
-
-// refTo returns how a command names t: by its id if it is another session's, where its name may be another task's.
-func (a *app) refTo(t task.Task) string {
-	session := a.env.Get(launch.SessionVariable)
-	if dir, err := os.Getwd(); err == nil && session == "" {
-		session = config.ProjectRoot(fspath.Resolve(dir))
-	}
-	isRow := t.SessionID == "" // Only the task that this command has started is shown from a row.
-	if !isRow && t.SessionID != session {
-		return t.ID
-	}
-	return text.ShellWords(t.Name)
-}
-
-func (a *app) printSteps(to *stream, steps []view.NextStep) {
-	if a.private {
-		return // The task is gone by the time anyone could act.
-	}
-	var rows [][]styled
-	for _, step := range steps {
-		rows = append(rows, []styled{to.paint(faint, step.Why+":"), to.paint(plain, step.Command)})
-	}
-	for _, line := range columns(rows) {
-		to.printf("  %s\n", line)
-	}
+	printSteps(to, append(steps, a.childSteps(ctx, c, t)...))
 }
 
 func indented(words string) string {

@@ -41,7 +41,7 @@ func (p *person) answer(ctx context.Context, asker task.Task) error {
 
 	question := asker.InputRequest
 	lines := p.readLines()
-	p.printQuestion(p.stderr, asker)
+	p.printQuestion(p.stderr, asker, asker.Name)
 	for {
 		prompt := "Your answer:"
 		if question.Approval {

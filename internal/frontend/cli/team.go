@@ -170,7 +170,7 @@ func (a *app) teamStopCommand() *cobra.Command {
 			} else {
 				a.printOutput(reply.Task)
 			}
-			a.printVerdict(reply.Task)
+			a.printVerdict(ctx, c, reply.Task)
 			a.confirm(ctx, c, a.stdout.failure() == nil, reply.Task)
 			return statusOf([]task.Task{reply.Task})
 		}),

@@ -72,7 +72,7 @@ func (a *app) wait(ctx context.Context, c *client.Client, request task.WaitReque
 	if a.json {
 		a.stdout.json(reply)
 	} else {
-		a.printWaited(reply)
+		a.printWaited(ctx, c, reply)
 	}
 	a.confirmWait(ctx, c, a.stdout.failure() == nil, reply)
 	if reply.TimedOut {
@@ -81,7 +81,7 @@ func (a *app) wait(ctx context.Context, c *client.Client, request task.WaitReque
 	return statusOf(reply.Tasks)
 }
 
-func (a *app) printWaited(reply task.WaitReply) {
+func (a *app) printWaited(ctx context.Context, c *client.Client, reply task.WaitReply) {
 	a.printMail(reply.Mail)
 	for _, t := range reply.Tasks {
 		a.warnOf(t, nil)
@@ -89,7 +89,7 @@ func (a *app) printWaited(reply task.WaitReply) {
 			a.stdout.printf("%s\n", a.stdout.paint(bold, "==> "+t.Name+" <=="))
 		}
 		a.printOutput(t)
-		a.printVerdict(t)
+		a.printVerdict(ctx, c, t)
 	}
 	switch {
 	case reply.TimedOut:

@@ -153,7 +153,7 @@ func (e *exam) rehearse(ctx context.Context, c *client.Client, spec task.Spec, c
 	if t.State != task.Succeeded {
 		why := cmp.Or(t.Error, &task.Error{Message: "it was canceled"}).Message
 		e.report(Fault, text.Line(why+" "+text.Tail(t.Output, 300), 700),
-			"workspace.copy brings ignored files that it needs, "+
+			"If it passes in your checkout, workspace.copy brings the ignored files that it needs, "+
 				"and workspace.writable opens more of the sandbox; errand get "+id+" has the whole output")
 		return
 	}

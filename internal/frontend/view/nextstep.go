@@ -2,6 +2,7 @@ package view
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/errand/errand/internal/support/text"
@@ -15,6 +16,7 @@ const resolveMessage = "Resolve the conflict"
 type NextStep struct{ Why, Command string }
 
 // NextSteps lists the commands that take a stopped task further. name is how they are to name it.
+// No error or output holds such a command, so this is the one place where a person is told of them.
 func NextSteps(t task.Task, name string) []NextStep {
 	return append(ChangeSteps(t, name), taskSteps(t, name)...)
 }
@@ -22,35 +24,64 @@ func NextSteps(t task.Task, name string) []NextStep {
 // ChangeSteps is NextSteps for a task's edits alone.
 func ChangeSteps(t task.Task, name string) []NextStep {
 	c := t.Changes
-	if c == nil || !t.State.Ended() || len(c.Files) == 0 {
+	if c == nil || !t.State.Ended() {
 		return nil
 	}
 	see := NextStep{"See its edits", "errand diff " + name}
 	land := "errand land " + name
-	edit := `cd "$(errand path ` + name + `)"`
 	discard := NextStep{"Give them up", "errand discard " + name}
 	switch {
+	case len(c.Files) == 0 && c.State == task.ChangesHeld && c.Path != "":
+		return []NextStep{{"Land its edits", land}, discard} // They could not be recorded.
+	case len(c.Files) == 0 && c.State.Waits():
+		return []NextStep{{"Clear it", discard.Command}}
+	case len(c.Files) == 0:
+		return nil
 	case len(c.Undone) > 0:
 		return []NextStep{see, {"Put all back", land}}
 	case c.State == task.ChangesLanded && c.InPlace:
-		return []NextStep{see, {"Undo them", "errand undo " + name + " [PATH...]"}}
+		return []NextStep{see, {"Undo them", "errand undo " + name}}
 	case c.State == task.ChangesUndone:
-		return []NextStep{see, {"Land them", land}, discard}
-	case c.State == task.ChangesHeld:
-		return []NextStep{see, {"Edit them", edit}, {"Land them", land}, discard}
-	case c.State == task.ChangesRejected:
-		return []NextStep{
-			see, {"Edit them", edit}, {"Once mended, land them", land}, {"Land them unchecked", land + " --no-verify"},
-			discard,
+		return []NextStep{see, {"Put them back", land}, discard}
+	case c.State.Waits():
+		return slices.Concat([]NextStep{see}, landingSteps(t, name), []NextStep{discard})
+	}
+	return nil
+}
+
+// landingSteps lists the ways to get edits that wait past whatever holds them.
+func landingSteps(t task.Task, name string) (steps []NextStep) {
+	c := t.Changes
+	land := "errand land " + name
+	edit := `cd "$(errand path ` + name + `)"`
+	mended := NextStep{"Once mended, land them", land}
+	onBranch := NextStep{"Land them on a branch", land + " --branch NAME"}
+	switch {
+	case c.State == task.ChangesConflict:
+		if t.Kind == task.KindAgent {
+			steps = []NextStep{{"Have it resolved", fmt.Sprintf("errand message %s %q", name, resolveMessage)}}
 		}
-	case c.State != task.ChangesConflict:
-		return nil
+		return append(steps, NextStep{"Merge by hand", edit}, mended, onBranch)
+	case c.State == task.ChangesRejected:
+		if t.Kind == task.KindAgent {
+			steps = []NextStep{{"Have them mended", "errand message " + name + ` "WHAT TO CHANGE"`}}
+		}
+		steps = append(steps, NextStep{"Mend them by hand", edit}, mended)
+	case c.Reason == "":
+		return []NextStep{{"Edit them", edit}, {"Land them", land}}
+	case !gateIsBroken(t):
+		return []NextStep{mended, onBranch}
+	default:
+		steps = []NextStep{{"Try the gate again", land}}
 	}
-	steps := []NextStep{see}
-	if t.Kind == task.KindAgent {
-		steps = append(steps, NextStep{"Have it resolved", fmt.Sprintf("errand message %s %q", name, resolveMessage)})
+	failedAnyway := func(run task.GateRun) bool { return run.Kind == task.GateBase && !run.Passed }
+	if gateIsBroken(t) || slices.ContainsFunc(c.Gate, failedAnyway) {
+		steps = append(steps, NextStep{"Use another check", land + ` --verify "COMMAND"`})
 	}
-	return append(steps, NextStep{"Merge by hand", edit}, NextStep{"Once mended, land them", land}, discard)
+	if Offers(t, LandUnchecked) {
+		steps = append(steps, NextStep{"Land them unchecked", land + " --no-verify"})
+	}
+	return steps
 }
 
 // Advice says in a sentence what a person can do from a view about a task that is stuck. It is empty if all is well.
@@ -64,6 +95,8 @@ func Advice(t task.Task) string {
 			" and land again. Or land on a branch, or discard the edits."
 	case edits == task.ChangesConflict:
 		return "Merge by hand in " + byHand + " and land again. Or land on a branch, or discard the edits."
+	case edits == task.ChangesRejected && len(t.Changes.Protected) > 0:
+		return "Put the protected files back in " + byHand + " and land again. Or discard the edits."
 	case edits == task.ChangesRejected && t.Kind == task.KindAgent:
 		return "Tell the agent what to mend, or mend the edits in " + byHand +
 			" and land again. Or land without the check, or discard them."
@@ -81,8 +114,7 @@ func Advice(t task.Task) string {
 
 func taskSteps(t task.Task, name string) []NextStep {
 	if t.InputRequest != nil {
-		// An id is right from any session, where a name may not be.
-		reply := fmt.Sprintf("errand message %s --reply-to %s ", t.ID, text.ShellWords(t.InputRequest.ID))
+		reply := fmt.Sprintf("errand message %s --reply-to %s ", name, text.ShellWords(t.InputRequest.ID))
 		if t.InputRequest.Approval {
 			return []NextStep{{"Allow", reply + "yes"}, {"Deny", reply + "no"}}
 		}
@@ -111,7 +143,7 @@ func taskSteps(t task.Task, name string) []NextStep {
 		return append(steps, NextStep{"Rerun what failed", "errand retry " + name})
 	case t.Kind.Converses() && t.Error != nil && t.Error.Kind == task.ErrBlocked:
 		steps = append(steps, NextStep{"Unblock it", "errand message " + name + ` "WHAT IT NEEDS"`})
-	case t.Kind.Converses():
+	case t.Kind.Converses() && changesOf(t) != task.ChangesConflict && changesOf(t) != task.ChangesRejected:
 		steps = append(steps, NextStep{"Go on", "errand message " + name + ` "Go on"`})
 	}
 	return append(steps, NextStep{"Start over", "errand retry " + name})

@@ -53,7 +53,7 @@ func Offers(t task.Task, action Action) bool {
 	case LandOnBranch:
 		return finished && edits.Waits()
 	case LandUnchecked:
-		return finished && edits.Waits() && hasGate(t)
+		return finished && edits.Waits() && hasGate(t) && len(t.Changes.Protected) == 0
 	case Resolve:
 		return finished && edits == task.ChangesConflict && t.Kind == task.KindAgent
 	case Undo:
@@ -67,9 +67,10 @@ func Offers(t task.Task, action Action) bool {
 }
 
 func hasGate(t task.Task) bool {
-	broken := t.Error != nil && t.Error.Kind == task.ErrGateBroken
-	return broken || len(t.Changes.Gate) > 0 || t.Changes.State == task.ChangesRejected
+	return gateIsBroken(t) || len(t.Changes.Gate) > 0 || t.Changes.State == task.ChangesRejected
 }
+
+func gateIsBroken(t task.Task) bool { return t.Error != nil && t.Error.Kind == task.ErrGateBroken }
 
 // Offer is an action that decides something about a task, in the words that a view shows.
 type Offer struct {

@@ -48,11 +48,11 @@ func (j *job) blame(ctx context.Context, err error) error {
 		blocked.advice = text.Paragraphs(opening, filesAreMerged+
 			"Make that command pass without weakening it, and finish. If you cannot, "+wayOut)
 	default:
-		blocked.reason = text.Paragraphs(run.Failure, "It also failed before the task's edits, on the base.")
+		blocked.reason = text.Paragraphs(run.Failure, "It also failed before the task's edits.")
 		blocked.advice = text.Paragraphs(opening, "It also failed before your edits:\n"+base.Failure, filesAreMerged+
 			"If mending that is part of your task, make the command pass without weakening it, and finish. "+
 			"If it is not, "+wayOut)
-		j.warnf("verify also failed before its edits, on the base")
+		j.warnf("verify was already failing before the task's edits")
 	}
 	return blocked
 }

@@ -35,6 +35,7 @@ func (j *job) mark(state task.ChangeState) {
 func (j *job) clearReason() {
 	j.changes.Reason = ""
 	j.changes.Conflicts = nil
+	j.changes.Protected = nil
 }
 
 // resetChanges forgets what the changes say of the work, but for the commits left aside and what the gate found.

@@ -42,7 +42,7 @@ func (s *Service) ReleaseWorktree(ctx context.Context, id string, env config.Env
 func (s *Service) Discard(ctx context.Context, id string) error {
 	release, ok := s.worktreeLocks.tryLock(id, exclusive)
 	if !ok {
-		return task.Errorf(task.ErrConflict, "the worktree of %s is in use; try again once that has ended", id)
+		return task.Errorf(task.ErrConflict, "a worktree with that work is in use; try again once its task has ended")
 	}
 	defer release()
 	j, err := s.load(ctx, id, nil)

@@ -109,8 +109,13 @@ func (j *job) execute(
 		_, _ = fmt.Fprintf(j.attempt.Log, "%s: %s\n", label, command) // A broken log fails the command below.
 	}
 	if j.inTurn {
-		_ = j.attempt.Conversation().Record(ctx, engine.Batch{Activity: label + ": " + command}) // It is only for show.
+		j.showActivity(ctx, label+": "+command)
 	}
 	exit, err := j.attempt.Processes().Check(ctx, place, command, output)
 	return commandRun{exit, strings.TrimSpace(place.OutwardText(tail.String()))}, err
+}
+
+// showActivity tells those who watch the task what it is doing.
+func (j *job) showActivity(ctx context.Context, activity string) {
+	_ = j.attempt.Conversation().Record(ctx, engine.Batch{Activity: activity}) // It is only for show.
 }

@@ -69,7 +69,7 @@ func (s *Service) open(ctx context.Context, id string, env config.Env) (*job, er
 		return j, err
 	}
 	if j.changes.InPlace && j.Settings.Repo.Top == "" {
-		return j, task.Errorf(task.ErrConflict, "%s has no checkpoint; `errand get %s` says why", j.task.Name, id)
+		return j, task.Errorf(task.ErrConflict, "%s has no checkpoint; its warnings say why", j.task.Name)
 	}
 	return j, j.openRepo(ctx)
 }

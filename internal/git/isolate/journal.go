@@ -95,7 +95,7 @@ func (j *job) noteApplied(l landing, part workspace.Part, tree string) error {
 		j.VerifiedTree = tree
 	}
 	if len(part.Altered) > 0 {
-		j.warnf("git's line ending or filter settings rewrote other bytes of %s; `errand undo` restores them",
+		j.warnf("git's line ending or filter settings rewrote other bytes of %s; an undo restores them",
 			listed(part.Altered))
 	}
 	if l.automatic && j.status().progress == landingDue {

@@ -46,46 +46,30 @@ func mergeConflict(files []string) *obstacle {
 	return conflict(files, "its edits conflict with changes made meanwhile in "+listed(files))
 }
 
-// recordObstacle shows an obstacle in the task's changes, and returns the failure that says what to do about it.
+// workIsKept ends the error of a task whose edits could not land.
+const workIsKept = "Nothing has landed, and the work is kept."
+
+// recordObstacle shows an obstacle in the task's changes, and returns it as the task's failure.
 func (j *job) recordObstacle(o *obstacle) *task.Error {
 	j.mark(o.state)
 	j.showReason(o)
-	id := j.task.ID
 	kind := cmp.Or(o.kind, task.ErrMergeConflict)
-	hint := howToLand(id)
-	switch {
-	case o.state == task.ChangesConflict:
-		hint = fmt.Sprintf("resolve the conflicts that are marked there, and run `errand land %s`; "+
-			"or add `--branch NAME` to that", id)
-	case o.final:
-		hint = fmt.Sprintf("put those files back there, and run `errand land %s`", id)
-	case o.state == task.ChangesRejected:
-		hint = fmt.Sprintf("mend it there and run `errand land %s`, or add `--no-verify` to that", id)
-	case o.kind != "":
-		hint = fmt.Sprintf("`errand land %s` tries the gate again; "+
-			"add `--verify COMMAND` to replace the check, or `--no-verify` to skip the gate", id)
-	}
 	if o.kind != "" {
 		j.changes.Verified = false
 	}
 	if j.pending().Empty() {
-		return task.Errorf(kind, "%s\nThe task changed no file; `errand discard %s` clears it.", o.reason, id)
+		return task.Errorf(kind, "%s\nThe task changed no file.", o.reason)
 	}
-	return task.Errorf(kind, "%s\n%s; %s", o.reason, j.whereWorkIs(), hint)
+	return task.Errorf(kind, "%s\n%s", o.reason, workIsKept)
 }
 
 func (j *job) showReason(o *obstacle) {
 	j.changes.Reason = o.reason
 	j.changes.Conflicts = o.conflicts
-}
-
-func (j *job) whereWorkIs() string {
-	return fmt.Sprintf("Nothing has landed. The work is at %s, and in the worktree that `errand path %s` prints",
-		j.changes.Ref, j.task.ID)
-}
-
-func howToLand(id string) string {
-	return fmt.Sprintf("`errand diff %s` shows it, and `errand land %[1]s` lands it", id)
+	j.changes.Protected = nil
+	if o.final {
+		j.changes.Protected = o.files
+	}
 }
 
 // askToResolve is the message that asks an agent to resolve the conflicts that its files now show.

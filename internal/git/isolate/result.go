@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/errand/errand/internal/support/text"
 	"github.com/errand/errand/task"
@@ -32,7 +33,7 @@ func (r *runner) landOrRepair(ctx context.Context) error {
 		return err
 	}
 	r.changes.Reason = err.Error()
-	return fmt.Errorf("%w\n%s; %s", err, r.whereWorkIs(), howToLand(r.task.ID))
+	return fmt.Errorf("%w\n%s", err, workIsKept)
 }
 
 // landAsPlanned verifies and lands the worker's result as the task's settings say.
@@ -105,5 +106,7 @@ func (r *runner) repair(ctx context.Context, blocked *obstacle) error {
 	if err := r.advance(repairAsked); err != nil {
 		return err
 	}
+	why, _, _ := strings.Cut(blocked.reason, "\n")
+	r.showActivity(ctx, "sent back: "+strings.TrimSuffix(why, ":"))
 	return r.handToWorker(ctx)
 }

@@ -151,15 +151,14 @@ func TestOnlyAnAgentRepairsAndOnlyWhatItCan(t *testing.T) {
 	equal(t, "a command", (&job{task: task.Task{Kind: task.KindCommand}}).mayRepair(conflicting), false)
 }
 
-func TestAnObstacleSaysWhatToDoNext(t *testing.T) {
+func TestAnObstacleIsTheTasksFailure(t *testing.T) {
 	for _, c := range []struct {
 		obstacle *obstacle
 		kind     task.ErrorKind
-		hint     string
 	}{
-		{held("busy"), task.ErrMergeConflict, "`errand land task_1` lands it"},
-		{mergeConflict([]string{"a"}), task.ErrMergeConflict, "--branch NAME"},
-		{checkRun{Failure: "red"}.obstacle(), task.ErrVerifyFailed, "--no-verify"},
+		{held("busy"), task.ErrMergeConflict},
+		{mergeConflict([]string{"a"}), task.ErrMergeConflict},
+		{checkRun{Failure: "red"}.obstacle(), task.ErrVerifyFailed},
 	} {
 		j := &job{state: state{Work: work("base", "edits")}, task: task.Task{ID: "task_1"}}
 		j.changes.Verified = true
@@ -167,7 +166,7 @@ func TestAnObstacleSaysWhatToDoNext(t *testing.T) {
 		equal(t, "the kind", failure.Kind, c.kind)
 		equal(t, "the state", j.changes.State, c.obstacle.state)
 		equal(t, "whether it still counts as verified", j.changes.Verified, c.kind != task.ErrVerifyFailed)
-		equal(t, "whether it hints at "+c.hint, strings.Contains(failure.Message, c.hint), true)
+		equal(t, "the message", failure.Message, c.obstacle.reason+"\n"+workIsKept)
 	}
 }
 

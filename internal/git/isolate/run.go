@@ -279,8 +279,8 @@ func (r *runner) pinResult(ctx context.Context, worktree *workspace.Worktree) er
 			r.changes.Ref = "" // It has none of the edits.
 		}
 		r.changes.Reason = fmt.Sprintf("its edits could not be recorded: %v", err)
-		return fmt.Errorf("%s. They are safe in %s; once that is mended, `errand land %s` lands them",
-			r.changes.Reason, worktree.Dir, r.task.ID)
+		return fmt.Errorf("%s. They are safe in %s; mend the cause, and then land them",
+			r.changes.Reason, worktree.Dir)
 	case r.Latest.Failure != nil:
 		return r.saveAfter(ctx, workerFailed)
 	}

@@ -74,7 +74,7 @@ func (s *Service) Start(ctx context.Context, e *engine.Engine) (err error) {
 		return err
 	}
 	_ = os.RemoveAll(workspace.Scratch(s.home)) // A git of the last daemon may still be writing there.
-	if s.spares, err = workspace.OpenSpares(filepath.Join(s.home, "worktrees")); err != nil {
+	if s.spares, err = workspace.OpenSpares(workspace.SparesDir(s.home)); err != nil {
 		return err
 	}
 	for _, owner := range s.spares.Owners() {

@@ -38,8 +38,8 @@ func (j *job) requireCheckout() error {
 		return nil
 	}
 	return task.Errorf(task.ErrConflict,
-		"the checkout %s is gone; `errand land %s --branch NAME` puts the task's work on a branch",
-		j.Settings.Repo.Top, j.task.ID)
+		"the checkout %s is gone; the work of %s can still land on a branch, if you name one",
+		j.Settings.Repo.Top, j.task.Name)
 }
 
 // isOrphan reports whether the task has ended, and the node with its repository has been forgotten.
@@ -56,8 +56,8 @@ func (j *job) fetchOrphan(ctx context.Context) error {
 	present, err := j.repo.Present(ctx, j.commits())
 	if err == nil && len(present) < len(j.commits()) {
 		return task.Errorf(task.ErrConflict,
-			"the work of %s is only on the node %s, which was forgotten; `errand discard %s` clears it",
-			j.task.Name, j.OwnerNode, j.task.ID)
+			"the work of %s is only on the node %s, which was forgotten; it can only be discarded",
+			j.task.Name, j.OwnerNode)
 	}
 	return err
 }

@@ -107,8 +107,8 @@ func (j *job) checkNotReplaced(ctx context.Context) error {
 	if err != nil || b == nil || b.group.task.ID != j.task.ID || !b.chosenLandedAlone() {
 		return err
 	}
-	return task.Errorf(task.ErrConflict, "%s has landed in the place of %s; `errand undo %s` takes that back",
-		b.chosen.task.Name, j.task.Name, b.chosen.task.ID)
+	return task.Errorf(task.ErrConflict, "%s (%s) has landed in the place of %s; undo that try first",
+		b.chosen.task.Name, b.chosen.task.ID, j.task.Name)
 }
 
 // landTry lands a try's work in the place of the try that stands. The group's own choice replaces nothing.

@@ -9,8 +9,11 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
+
+	"github.com/errand/errand/internal/support/fspath"
 )
 
 // maxIdle is how many unused worktrees are kept for each checkout.
@@ -49,6 +52,22 @@ type lease struct {
 
 // removing is the owner of a worktree on its way out.
 const removing = "(removing)"
+
+// SparesDir is the folder in Errand's home that holds the worktrees.
+func SparesDir(home string) string { return filepath.Join(home, "worktrees") }
+
+// CheckoutOf returns the checkout that dir is a copy of, if dir is inside one of a home's worktrees.
+func CheckoutOf(home, dir string) (checkout string, found bool) {
+	spares := SparesDir(fspath.Resolve(home))
+	below, found := strings.CutPrefix(dir, spares+string(filepath.Separator))
+	if !found {
+		return "", false
+	}
+	number, _, _ := strings.Cut(below, string(filepath.Separator))
+	var held lease
+	err := loadState(filepath.Join(spares, number, "lease"), &held)
+	return held.Checkout, err == nil
+}
 
 // OpenSpares reads the worktrees in dir.
 func OpenSpares(dir string) (*Spares, error) {

@@ -69,7 +69,7 @@ func Default(s *config.Settings, env config.Env) (record.Model, error) {
 	return record.Model{}, cmp.Or(s.RequireTrust("providers"), cause, error(task.Errorf(task.ErrInvalid,
 		"no model is available; "+
 			"set ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY, OPENROUTER_API_KEY or another provider's key, "+
-			"set up a coding agent, or add a provider and default_model to config.toml")))
+			"install a coding agent and run `errand setup`, or add a provider and default_model to config.toml")))
 }
 
 // Usual lists default_model, and then the large model of each available provider that has one.

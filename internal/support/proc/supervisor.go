@@ -37,7 +37,7 @@ const (
 )
 
 // ErrLost means that the supervisor ended before it could report.
-var ErrLost = errors.New("the process supervisor ended")
+var ErrLost = errors.New("the Errand process that watched over the task was ended")
 
 // ID is what must be stored to find a supervisor's processes after a crash.
 type ID struct {

@@ -131,7 +131,7 @@ func (d *delegation) run(ctx context.Context) (engine.Outcome, error) {
 	if d.binding.Sent && d.binding.TaskID == "" {
 		return engine.Outcome{}, task.Errorf(task.ErrInterrupted,
 			"the daemon stopped before the remote agent had named its task, so it may or may not be working; "+
-				"`errand retry %s` sends the prompt again", d.attempt.ID())
+				"running it again sends the prompt a second time")
 	}
 	if d.binding.Sent {
 		if err := d.retry(ctx, func() error { return d.connect(ctx) }); err != nil {

@@ -24,7 +24,7 @@ func runWorkflow(ctx context.Context, a *engine.Attempt) error {
 	if output == "" {
 		output = string(run.Result)
 	}
-	if _, err := fmt.Fprintln(a.Log, text.Paragraphs(output, run.Changes.Whereabouts(run.ID))); err != nil {
+	if _, err := fmt.Fprintln(a.Log, text.Paragraphs(output, run.Changes.Whereabouts(run.Name))); err != nil {
 		return err
 	}
 	switch {

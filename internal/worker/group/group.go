@@ -147,7 +147,7 @@ func joinOutputs(steps []task.Task) string {
 		if len(body) > room {
 			body = fmt.Sprintf("%s\n[cut: the whole output is in task %s]", text.Head(body, room), step.ID)
 		}
-		sections[i] = text.Paragraphs(title, body, step.Changes.Whereabouts(step.ID))
+		sections[i] = text.Paragraphs(title, body, step.Changes.Whereabouts(step.Name))
 	}
 	return text.Paragraphs(sections...)
 }

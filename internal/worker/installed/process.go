@@ -72,7 +72,7 @@ func startProcess(supervisor *engine.Supervisor, command proc.Command, scratch s
 	go func() {
 		defer close(p.exited)
 		if p.exit, err = started.Wait(context.Background()); err != nil {
-			p.exit = proc.Exit{Signal: "the end of its supervisor"}
+			p.exit = proc.Exit{Signal: "the end of the Errand process above it"}
 		}
 		_ = p.stdout.SetReadDeadline(time.Now().Add(lastOutput))
 	}()

@@ -134,7 +134,7 @@ func report(members []task.Task, lead string) string {
 		summary := text.Line(member.Summary, reasonLength)
 		lines = append(lines, fmt.Sprintf("- %s (%s): %s", member.Name, member.Standing(), summary))
 		if hasUnlandedWork(member) {
-			held = append(held, member.Name+": "+member.Changes.Whereabouts(member.ID))
+			held = append(held, member.Changes.Whereabouts(member.Name))
 		}
 	}
 	if len(members) > 0 && members[0].Name == lead && members[0].Output != "" {
