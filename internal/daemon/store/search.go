@@ -53,7 +53,8 @@ type olderDocument struct {
 // fillSearchTexts lets a search find the tasks that were stored before there was one.
 func fillSearchTexts(ctx context.Context, transaction *sql.Tx) error {
 	const (
-		batchEnd  = `SELECT coalesce(max(id), '') FROM (SELECT id FROM tasks WHERE id > $1 ORDER BY id LIMIT 200) AS batch`
+		batchEnd = `SELECT coalesce(max(id), '')
+			FROM (SELECT id FROM tasks WHERE id > $1 ORDER BY id LIMIT 200) AS batch`
 		documents = `SELECT id, record FROM tasks WHERE id > $1 AND id <= $2
 			UNION ALL SELECT task_id, message FROM messages WHERE task_id > $1 AND task_id <= $2
 			UNION ALL SELECT task_id, value FROM attachments JOIN tasks ON id = task_id

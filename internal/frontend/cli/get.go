@@ -68,6 +68,9 @@ func (a *app) treeBelow(ctx context.Context, c *client.Client, t task.Task) (row
 	summaries := map[string]string{}
 	for _, child := range t.Children {
 		summaries[child.ID] = text.Line(child.Summary, lineLimit)
+		if t.Tries != nil && child.ID == t.Tries.Winner {
+			summaries[child.ID] = text.Joined(" ", "(won)", summaries[child.ID])
+		}
 	}
 	for _, b := range view.Tree(below) {
 		if b.Depth > 0 {

@@ -45,6 +45,10 @@ func (a *app) preview(ctx context.Context, c *client.Client, spec task.Spec) err
 		}
 	}
 	add("", preview)
+	if len(preview.Steps) == 0 {
+		rows[0] = out.heading("", "", "RUN BY", "ACCESS", "", "TASK") // An empty column is left out.
+		rows[1][1] = ""
+	}
 	out.table(rows)
 	for _, payer := range payers {
 		out.printf("%s\n", out.paint(plain, payer))
