@@ -28,7 +28,7 @@ func withComments(words string, comments []Comment) string {
 	for _, c := range slices.SortedStableFunc(slices.Values(comments), func(a, b Comment) int {
 		return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Line, b.Line))
 	}) {
-		place := placeOf(c.Finding)
+		place := PlaceOf(c.Finding)
 		if c.Removed {
 			place += " (a line that you removed)"
 		}
@@ -41,8 +41,8 @@ func withComments(words string, comments []Comment) string {
 	return text.Paragraphs(paragraphs...)
 }
 
-// placeOf names the file and the line of a finding, as far as it has them.
-func placeOf(finding task.Finding) string {
+// PlaceOf names the file and the line of a finding, as far as it has them.
+func PlaceOf(finding task.Finding) string {
 	if finding.Path == "" || finding.Line <= 0 {
 		return finding.Path
 	}

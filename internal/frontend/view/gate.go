@@ -71,7 +71,7 @@ func latestRuns(c *task.Changes) string {
 
 func findingLines(verdict *task.Verdict) (lines []string) {
 	for _, finding := range verdict.Findings {
-		lines = append(lines, text.Joined(": ", placeOf(finding), finding.Text))
+		lines = append(lines, text.Joined(": ", PlaceOf(finding), finding.Text))
 	}
 	return lines
 }

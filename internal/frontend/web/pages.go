@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strconv"
 
-	"github.com/errand/errand/internal/frontend/view"
 	"github.com/errand/errand/task"
 )
 
@@ -18,25 +16,6 @@ func (s *Server) home(r *http.Request) (page, error) {
 		title = fmt.Sprintf("(%d) Needs you", len(board.Inbox))
 	}
 	return page{Template: "home", Section: "home", Title: title, Data: board}, err
-}
-
-type historyPage struct {
-	Rows   []view.Branch
-	States []task.State
-	State  task.State
-	Older  string
-}
-
-// history pages through the top-level tasks, or through those in one state at any level.
-func (s *Server) history(r *http.Request) (page, error) {
-	state := task.State(r.FormValue("state"))
-	listed, err := s.source.Reader.List(r.Context(),
-		task.ListRequest{All: true, State: state, TopLevel: state == "", Cursor: r.FormValue("cursor")})
-	data := historyPage{States: task.States(), State: state, Older: listed.Cursor}
-	for _, row := range listed.Tasks {
-		data.Rows = append(data.Rows, view.Branch{Task: row})
-	}
-	return page{Template: "history", Section: "tasks", Title: "Tasks", Data: data}, err
 }
 
 // taskPage is one tab of a task.
@@ -57,7 +36,7 @@ type tab struct {
 
 // tabsOf lists the tabs that have something to show of t.
 func tabsOf(t task.Task) []tab {
-	tabs := []tab{{"summary", "Summary", (*Server).below}}
+	tabs := []tab{{"summary", "Summary", (*Server).summary}}
 	add := func(applies bool, more tab) {
 		if applies {
 			tabs = append(tabs, more)
@@ -92,36 +71,18 @@ func (s *Server) task(r *http.Request) (page, error) {
 	return page{Template: data.Tab, Section: "tasks", Title: t.DisplayName, Follows: t.ID, Data: data}, err
 }
 
-type treeBody struct {
-	Rows []view.Branch
-	Cut  bool
-}
-
-func (s *Server) below(r *http.Request, t task.Task) (any, error) {
-	if len(t.Children) == 0 {
-		return treeBody{}, nil
-	}
-	tree, cut, err := s.source.Subtree(r.Context(), t.ID)
-	return treeBody{tree, cut}, err
-}
-
 type transcriptBody struct {
-	task.ConversationReply
-	Latest bool
+	Passages []task.Passage
+	// Earlier and Later lead to the pages on either side, if there are any.
+	Earlier, Later string
 }
 
 func (s *Server) transcript(r *http.Request, t task.Task) (any, error) {
-	before := number(r, "before")
-	talk, err := s.source.Reader.Conversation(r.Context(), task.ConversationRequest{Task: t.ID, Before: before})
-	return transcriptBody{talk, before == 0}, err
-}
-
-func (s *Server) diff(r *http.Request, t task.Task) (any, error) {
-	return s.source.Diff(r.Context(), t.ID, view.DiffPage{From: number(r, "from"), Skip: number(r, "skip")})
-}
-
-// number reads a count from the query. Anything else is zero, which every page takes as its default.
-func number(r *http.Request, name string) int {
-	n, _ := strconv.Atoi(r.FormValue(name))
-	return max(n, 0)
+	talk, err := s.source.Reader.Conversation(r.Context(),
+		task.ConversationRequest{Task: t.ID, Before: number(r, "before")})
+	body := transcriptBody{Passages: talk.Passages, Later: linkBack(r, "before")}
+	if talk.Earlier > 0 {
+		body.Earlier = linkOnward(r, map[string]int{"before": talk.Earlier})
+	}
+	return body, err
 }

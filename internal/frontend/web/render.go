@@ -1,8 +1,6 @@
 package web
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"html/template"
 	"io"
@@ -10,12 +8,9 @@ import (
 	"net/http"
 	"net/url"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/yuin/goldmark/ast"
 
 	"github.com/errand/errand/internal/frontend/view"
 	"github.com/errand/errand/internal/support/text"
@@ -28,7 +23,9 @@ type page struct {
 	Template, Section, Title string
 	// Follows is the id of the task whose changes the page shows, or "" for all.
 	Follows string
-	Data    any
+	// Still is true of a page that shows nothing of any task.
+	Still bool
+	Data  any
 }
 
 type builder func(*http.Request) (page, error)
@@ -72,81 +69,29 @@ func parseTemplates() (templates, error) {
 	return pages, nil
 }
 
-// shownBytes bounds a text on a page. The command line has every text whole.
-const shownBytes = 64 << 10
-
 func functions() template.FuncMap {
 	return template.FuncMap{
 		"status": view.StatusOf, "note": view.Note, "doing": view.Doing, "edits": view.Edits, "offers": view.Offers,
 		"inPlaceNote": view.InPlaceNote,
 		"tokens":      view.Tokens, "cost": view.CostOrUnknown, "spent": view.Spent, "amount": view.Amount,
 		"cachedShare": view.CachedShare,
-		"failure":     view.Failure, "failureTitle": view.FailureTitle, "gateFacts": view.GateFacts,
+		"failure":     view.Failure, "failureTitle": view.FailureTitle,
 		"count":   text.Count,
-		"project": filepath.Base, "blocked": view.Blocked, "dollars": view.Dollars, "step": url.PathEscape,
+		"dollars": view.Dollars, "step": url.PathEscape,
 		"shortCost": view.ShortCost, "quotaUsed": view.QuotaUsed, "quotaTone": view.QuotaTone,
 		"clock":    func(at time.Time) string { return view.Clock(at, time.Now()) },
 		"markdown": markdown, "pretty": pretty, "ago": ago, "opening": opening,
 		"elapsed": func(t task.Task) string { return view.Elapsed(t, time.Now()) },
-		"plain":   func(words string) string { return text.Readable(text.Abridge(words, shownBytes)) },
 		"when":    func(at time.Time) string { return at.Local().Format("Jan 2, 15:04:05") },
 		"percent": func(share float64) string { return fmt.Sprintf("%.2f%%", 100*share) },
 		"first":   func(n int, names []string) []string { return names[:min(n, len(names))] },
 		"plus":    func(a, b int) int { return a + b },
-	}
-}
 
-// markdown renders a model's text. An image becomes a link, so that nothing is fetched unasked.
-func markdown(words string) (template.HTML, error) {
-	document, source := view.ParseMarkdown(words)
-	var images []*ast.Image
-	_ = ast.Walk(document, func(node ast.Node, entering bool) (ast.WalkStatus, error) { // This visitor cannot fail.
-		if image, is := node.(*ast.Image); is && entering {
-			images = append(images, image)
-		}
-		return ast.WalkContinue, nil
-	})
-	for _, image := range images {
-		link := ast.NewLink()
-		link.Destination = image.Destination
-		link.AppendChild(link, ast.NewString([]byte("image: ")))
-		for image.HasChildren() {
-			link.AppendChild(link, image.FirstChild())
-		}
-		image.Parent().ReplaceChild(image.Parent(), image, link)
-	}
-	var html bytes.Buffer
-	err := view.Markdown().Renderer().Render(&html, source, document)
-	return template.HTML(html.String()), err
-}
-
-// opening is the first paragraph of a text.
-func opening(words string) string {
-	first, _, _ := strings.Cut(strings.TrimSpace(words), "\n\n")
-	return text.Clip(first, 400)
-}
-
-// pretty indents JSON, and leaves anything else as it is.
-func pretty(value any) string {
-	raw := fmt.Sprintf("%s", value)
-	var indented bytes.Buffer
-	if len(raw) > shownBytes || strings.Count(raw, "[")+strings.Count(raw, "{") > 500 ||
-		json.Indent(&indented, []byte(raw), "", "  ") != nil {
-		return raw
-	}
-	return indented.String()
-}
-
-// ago is also in app.js, which keeps it current.
-func ago(at time.Time) string {
-	switch since := time.Since(at); {
-	case since < time.Minute:
-		return "just now"
-	case since < time.Hour:
-		return fmt.Sprintf("%dm ago", since/time.Minute)
-	case since < 48*time.Hour:
-		return fmt.Sprintf("%dh ago", since/time.Hour)
-	default:
-		return fmt.Sprintf("%dd ago", since/(24*time.Hour))
+		"plain": plain, "fold": fold, "table": newTable, "rounds": roundsOf, "place": view.PlaceOf,
+		"need": view.NeedOf, "waitingSince": view.WaitingSince, "advice": view.Advice, "reason": reasonOf,
+		"decisions": allDecisions, "cardDecisions": cardDecisions, "branchFor": view.BranchFor,
+		"gateStatus": view.GateStatus, "duration": view.Duration, "shellWord": text.ShellWords,
+		"date":     func(at time.Time) string { return view.Date(at, time.Now()) },
+		"timeLeft": func(until time.Time) string { return view.Age(time.Until(until)) },
 	}
 }

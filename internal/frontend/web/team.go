@@ -12,9 +12,11 @@ const mailPage = 20
 
 type teamBody struct {
 	Columns []column
-	// Mail is newest first. Older is how much to skip for the next page, or 0.
-	Mail  []task.Message
-	Older int
+	// Opened is the item whose description was asked for.
+	Opened task.Item
+	// Mail is newest first. Newer and Older lead to the pages on either side, if there are any.
+	Mail         []task.Message
+	Newer, Older string
 }
 
 type column struct {
@@ -32,9 +34,13 @@ func (s *Server) team(r *http.Request, t task.Task) (any, error) {
 	body := teamBody{Columns: columnsOf(t.Team.Board), Mail: got.Messages[min(skip, len(got.Messages)):]}
 	if len(body.Mail) >= mailPage {
 		body.Mail = body.Mail[:mailPage]
-		body.Older = skip + mailPage
+		body.Older = linkOnward(r, map[string]int{"skip": skip + mailPage})
 	}
-	return body, nil
+	body.Newer = linkBack(r, "skip")
+	if id := r.FormValue("item"); id != "" {
+		body.Opened, err = s.source.Item(r.Context(), t.ID, id)
+	}
+	return body, err
 }
 
 // columnsOf sorts a board by status. An item keeps only the blockers that still hold it up.

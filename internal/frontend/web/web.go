@@ -1,5 +1,5 @@
-// Package web is `errand ui`. Every page is rendered here. Its script only submits
-// forms, and fetches the page again when told that something has changed.
+// Package web is `errand ui`. Every page is rendered here. Its scripts send forms, keep what has been
+// typed and not sent, and fetch the page again when told that something has changed.
 package web
 
 import (
@@ -12,7 +12,6 @@ import (
 	"net"
 	"net/http"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/errand/errand/internal/frontend/view"
@@ -22,9 +21,6 @@ import (
 
 //go:embed assets templates
 var files embed.FS
-
-// maxFormBytes holds the longest message, with every byte escaped.
-const maxFormBytes = 4 * task.MaxTextBytes
 
 // Server serves the pages on loopback.
 type Server struct {
@@ -58,7 +54,8 @@ func (s *Server) SingleUseLink() string { return s.guard.link(s.guard.ticket) }
 func (s *Server) Serve(ctx context.Context) error {
 	mux := http.NewServeMux()
 	for pattern, build := range map[string]builder{
-		"/{$}": s.home, "/tasks": s.history, "/usage": s.usage, "/tasks/{id}": s.task, "/tasks/{id}/{tab}": s.task,
+		"/{$}": s.home, "/tasks": s.find, "/usage": s.usage, "/start": s.startForm,
+		"/tasks/{id}": s.task, "/tasks/{id}/{tab}": s.task,
 		"/": func(*http.Request) (page, error) {
 			return page{}, task.Errorf(task.ErrNotFound, "There is no such page.")
 		},
@@ -68,7 +65,8 @@ func (s *Server) Serve(ctx context.Context) error {
 	mux.Handle("GET /assets/", http.FileServerFS(files))
 	mux.HandleFunc("GET /live", s.live)
 	mux.HandleFunc("GET /tasks/{id}/artifacts/{name}", s.artifact)
-	mux.HandleFunc("POST /tasks/{id}/{action}", s.act)
+	mux.Handle("POST /tasks/{id}/{action}", receive(s.act))
+	mux.Handle("POST /start", receive(s.start))
 
 	server := &http.Server{Handler: s.guard.protect(mux), ReadHeaderTimeout: time.Minute}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })() // Every action is the daemon's to finish.
@@ -90,26 +88,6 @@ func (s *Server) live(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 	}
-}
-
-// act answers with a sentence for the page to show.
-func (s *Server) act(w http.ResponseWriter, r *http.Request) {
-	r.Body = http.MaxBytesReader(w, r.Body, maxFormBytes)
-	if err := r.ParseForm(); err != nil {
-		http.Error(w, "The form could not be read; a message may have at most 1 MiB.", http.StatusBadRequest)
-		return
-	}
-	outcome, err := s.source.Act(r.Context(), view.Request{
-		Action: view.Action(r.PathValue("action")), Task: r.PathValue("id"),
-		Question: r.PostForm.Get("question"), To: r.PostForm.Get("to"),
-		Text: strings.ReplaceAll(r.PostForm.Get("text"), "\r\n", "\n"),
-	})
-	if err != nil {
-		http.Error(w, text.Readable(view.ErrorText(err)), statusOf(err))
-		return
-	}
-	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-	_, _ = io.WriteString(w, outcome) // The page has been closed.
 }
 
 // artifact is only ever a download, so that a worker's HTML never runs as this page.
