@@ -5,7 +5,6 @@ package e2e
 import (
 	"context"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -20,18 +19,11 @@ import (
 	"github.com/errand/errand/task"
 )
 
-// pictures names a folder in which TestSmokePage saves every view. The model then takes its time.
-var pictures = os.Getenv("PICTURES")
-
 func TestSmokePage(t *testing.T) {
 	w := newMorning(t)
-	browser, err := exec.LookPath("chromium")
-	Check(t, err)
-	script, err := filepath.Abs("testdata/page.cjs")
-	Check(t, err)
-	cmd := w.Program("node", script, browser, w.UI().Link, pictures)
-	cmd.Env = append(cmd.Env, "NODE_PATH="+filepath.Join(os.Getenv("PROGRAMS"), "node_modules"))
-	w.Finish(cmd).OK()
+	browser := w.Browser()
+	browser.Play("visitViews", nil)
+	browser.Play("clearTheInbox", nil)
 	Contains(t, "the landed file", w.Read("auth/session.go"), "clock.Now().Before(s.expires)")
 }
 
@@ -122,7 +114,7 @@ func respondInTheMorning(ctx context.Context, request scripted.Request) scripted
 			first.Text += "\n" + scripted.Script(steps...)
 		}
 	}
-	if pictures != "" {
+	if Pictures != "" { // A picture's tasks should have taken some time.
 		select {
 		case <-time.After(time.Duration(2+len(first.Text)%3) * time.Second):
 		case <-ctx.Done():

@@ -3,10 +3,12 @@ package e2e
 import (
 	"bufio"
 	"fmt"
+	"html"
 	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -133,10 +135,10 @@ func TestPageActsOnlyOnTheQuestionThatWasSeenAndTakesNoNotice(t *testing.T) {
 	second := w.Wait("careful")[0].InputRequest
 	s.Send(s.Visitor, s.Request("/tasks/careful/approve", first), http.StatusBadRequest)
 	s.Send(s.Visitor, s.Request("/tasks/careful/approve", url.Values{}), http.StatusBadRequest)
-	s.Send(s.Visitor, s.Request("/tasks/careful/deny", url.Values{"question": {second.ID}, "text": {"yes, but later"}}),
+	s.Send(s.Visitor, s.Request("/tasks/careful/deny", url.Values{"question": {second.ID}, "text": {"later"}}),
 		http.StatusOK)
 	w.AwaitState("careful", task.Succeeded)
-	Contains(t, "the page", s.Get("/tasks/careful"), "no: yes, but later")
+	Contains(t, "the page", s.Get("/tasks/careful"), "no: later")
 	w.Read("first")
 	if _, err := os.Stat(w.Path("second")); err == nil {
 		t.Fatal("the denied command ran")
@@ -220,6 +222,7 @@ func TestPageShowsATeamsBoardAndCarriesMail(t *testing.T) {
 		Contains(t, "the page", page, want)
 	}
 	Equal(t, "whether the first page has the oldest mail", strings.Contains(page, "mail 0."), false)
+	Contains(t, "the way back", s.Get("/tasks/crew/team?skip=20&skip=40"), `href="?skip=20#mail">Newer mail`)
 	Contains(t, "the older mail", page+s.Get("/tasks/crew/team?skip=20")+s.Get("/tasks/crew/team?skip=40"), "mail 0.")
 	Contains(t, "the overview", s.Get("/"), `<span class="status quiet">idle</span>`)
 }
@@ -262,4 +265,57 @@ func TestThePageEndsATeamAndLeavesItsEndingForTheLead(t *testing.T) {
 	ended := w.Wait()
 	Equal(t, "the number of endings", len(ended), 1)
 	WantState(t, ended[0], task.Succeeded)
+}
+
+func TestThePageDecidesOnlyOnTheTurnThatWasSeen(t *testing.T) {
+	w := NewWorld(t, Setup{Git: true})
+	w.Run(HeldWriter("writer"))
+	s := w.UI()
+	Contains(t, "the page", s.Get("/tasks/writer"), `name="turn" value="1"`)
+	w.Tell("writer", scripted.Script(BashStep("touch unseen"), scripted.Say("Done.")))
+	_, refusal := s.Send(s.Visitor, s.Request("/tasks/writer/land", url.Values{"turn": {"1"}}), http.StatusBadRequest)
+	Contains(t, "the refusal", refusal, "has worked again")
+	w.WantNoFile("unseen")
+
+	s.Send(s.Visitor, s.Request("/tasks/writer/land", url.Values{"turn": {"2"}}), http.StatusOK)
+	w.Write("greeting.txt", "mine\n")
+	_, refusal = s.Send(s.Visitor, s.Request("/tasks/writer/undo", url.Values{"turn": {"2"}}), http.StatusBadRequest)
+	Equal(t, "whether a refused undo says so first", strings.HasPrefix(refusal, "not undone"), true)
+}
+
+func TestThePageShowsWhatKindOfChangeAFileHad(t *testing.T) {
+	w := NewWorld(t, Setup{Git: true})
+	w.Write("ends", "same\n")
+	w.Write("linked", "text\n")
+	w.Run(task.Spec{
+		Name: "odd", Land: task.LandManual, Command: `printf 'same\r\n' >ends; rm linked; ln -s ends linked`,
+	})
+	page := w.UI().Get("/tasks/odd/diff")
+	for _, want := range []string{"same␍", "was a file, now a symbolic link", "2 files held"} {
+		Contains(t, "the diff", page, want)
+	}
+	Equal(t, "the files shown", strings.Count(page, "data-path="), 2)
+}
+
+func TestEveryCardIsWholeAndTasksPageBothWays(t *testing.T) {
+	w := NewWorld(t, Setup{})
+	for i := range 51 {
+		w.Start(task.Spec{Name: fmt.Sprint("job", i), Command: "exit 7"})
+	}
+	w.AwaitAllEnded()
+	s := w.UI()
+	Equal(t, "the cards with their error", strings.Count(s.Get("/"), w.Get("job0").Error.Message+"</p>"), 51)
+
+	follow := func(page, label string) string {
+		t.Helper()
+		link := regexp.MustCompile(`href="([^"]*)">` + label).FindStringSubmatch(page)
+		if link == nil {
+			t.Fatalf("the page has no link %q", label)
+		}
+		return s.Get(html.UnescapeString(link[1]))
+	}
+	older := follow(s.Get("/tasks?search=job"), "Older tasks")
+	Contains(t, "the older page", older, ">job0<")
+	Equal(t, "the rows of the newer page", strings.Count(follow(older, "Newer tasks"), `id="row-`), 50)
+	Contains(t, "a search with a bad date", s.Get("/tasks?since=soon"), `id="problem"`)
 }

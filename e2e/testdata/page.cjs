@@ -1,86 +1,88 @@
-// Drives `errand ui` in Chromium, on the morning that page_test.go sets up.
-// Usage: node page.cjs CHROMIUM LINK [FOLDER]. With a folder, it saves a picture of every view there.
+// Drives `errand ui` in Chromium for world.Browser. It reads the name of a scene in ./page from each line
+// of its input, and answers "passed" or "failed WHY". Before that, a scene may ask "cue NAME" of its test.
+// Usage: node page.cjs CHROMIUM LINK [FOLDER]. With a folder, it saves the scenes' pictures there.
 const assert = require("node:assert/strict");
+const readline = require("node:readline");
 const { chromium } = require("playwright-core");
+
+const scenes = {
+  ...require("./page/morning.cjs"), ...require("./page/acting.cjs"), ...require("./page/reviewing.cjs"),
+  ...require("./page/working.cjs"),
+};
 
 const [executablePath, link, folder] = process.argv.slice(2);
 const origin = new URL(link).origin;
-const views = {
-  overview: "/", tasks: "/tasks", usage: "/usage", summary: "/tasks/flaky-login", transcript: "/tasks/flaky-login/transcript",
-  diff: "/tasks/flaky-login/diff", question: "/tasks/billing", failure: "/tasks/nightly",
-  tree: "/tasks/release", graph: "/tasks/release/graph", timeline: "/tasks/release/timeline", team: "/tasks/export/team",
-};
 const desk = { width: 1180, height: 900 };
 const phone = { width: 375, height: 760 };
+const orders = readline.createInterface({ input: process.stdin })[Symbol.asyncIterator]();
 
-async function visitViews(page) {
-  for (const [name, path] of Object.entries(views)) {
-    if (!folder && !["overview", "usage", "graph", "team"].includes(name)) continue; // The others' markup is tested without a browser.
-    assert.ok((await page.goto(origin + path)).ok(), path);
-    for (const [size, viewport] of Object.entries({ phone, desk })) {
-      await page.setViewportSize(viewport);
-      assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), `${path} is wider than a ${size}`);
-      for (const colorScheme of folder ? ["dark", "light"] : []) {
-        await page.emulateMedia({ colorScheme });
-        await page.screenshot({ path: `${folder}/${name}-${size}-${colorScheme}.png`, fullPage: true });
+/** What a scene is given. */
+function stageOf(page) {
+  return {
+    page, folder,
+    button: (name) => page.locator(`button:text-is("${name}"):visible`),
+    toast: (words) => page.locator("#toast", { hasText: words }).waitFor(),
+    see: (selector, hasText) => page.locator(selector, { hasText }).first().waitFor(),
+    gone: (selector) => page.locator(selector).waitFor({ state: "detached" }),
+    /** Stops the page's clock, so that whatever then appears has only just done so, however slow the machine is. */
+    async stopTime() {
+      await page.waitForFunction(() => !document.querySelector("[aria-disabled]"));
+      await page.evaluate(() => Object.assign(performance, { now: ((at) => () => at)(performance.now() + 1000) }));
+    },
+    /** Lets the clock go on from a later time. */
+    passTime: () => page.evaluate(() => {
+      const lead = performance.now() + 1000 - Performance.prototype.now.call(performance);
+      performance.now = () => Performance.prototype.now.call(performance) + lead;
+    }),
+    async cue(name) {
+      console.log("cue " + name);
+      assert.equal((await orders.next()).value, "done", "the test ended during " + name);
+    },
+    /** Checks that the page fits a phone, and saves its picture if there is a folder. */
+    async picture(name) {
+      for (const [size, viewport] of Object.entries({ phone, desk })) {
+        await page.setViewportSize(viewport);
+        const fits = await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth);
+        for (const colorScheme of folder ? ["dark", "light"] : []) {
+          await page.emulateMedia({ colorScheme });
+          await page.waitForFunction(() => !document.querySelector("[aria-disabled]"));
+          const fullPage = await page.evaluate(() => document.documentElement.scrollHeight < 3000);
+          await page.screenshot({ path: `${folder}/${name}-${size}-${colorScheme}.png`, fullPage, animations: "disabled" });
+        }
+        assert.ok(fits, `${name} is wider than a ${size}`);
       }
-    }
-  }
+    },
+  };
 }
 
-async function steer(page) {
-  await page.goto(origin);
-  // A draft and the focus outlive the update that another task's change brings.
-  await page.keyboard.press("a");
-  await page.keyboard.type("Accept both");
-  await page.getByRole("button", { name: "Approve" }).evaluate((button) => button.click());
-  await page.locator("#recent").getByText("Upgrade the database driver").waitFor();
-  if (folder) {
-    await page.locator("#toast").waitFor({ state: "hidden" });
-    await page.screenshot({ path: `${folder}/readme.png`, fullPage: true });
+async function play(browser, scene) {
+  const context = await browser.newContext({ baseURL: origin, viewport: desk, deviceScaleFactor: folder ? 1.5 : 1 });
+  context.setDefaultTimeout(60_000);
+  const faults = [];
+  context.on("weberror", (fault) => faults.push(fault.error().stack));
+  context.on("console", (message) => {
+    const isRefusal = message.text().includes("status of 400");
+    if (message.type() === "error" && !isRefusal) faults.push(message.text());
+  });
+  context.on("request", (request) => request.url().startsWith(origin) || faults.push("fetched " + request.url()));
+  await context.request.get(link, { maxRedirects: 0 });
+  const page = await context.newPage();
+  try {
+    await scenes[scene]({ ...stageOf(page), link });
+    assert.deepEqual(faults, []);
+    return "passed";
+  } catch (error) {
+    const shown = await page.locator("body").innerText();
+    return "failed " + JSON.stringify([error.stack, ...faults, page.url(), shown.slice(0, 1500), "…", shown.slice(-500)].join("\n"));
+  } finally {
+    await context.close();
   }
-  await page.keyboard.type(" <b>names</b>");
-  await page.keyboard.press("Control+Enter");
-  await page.locator("#recent").getByText("Migrate billing").waitFor();
-
-  await page.keyboard.press("j");
-  await page.keyboard.press("Enter");
-  await page.waitForURL(/tasks/);
-  await page.keyboard.press("3");
-  await page.locator(".added", { hasText: "clock.Now().Before(s.expires)" }).waitFor();
-  await page.getByRole("button", { name: "Land" }).click();
-  await page.getByRole("button", { name: "Undo landing" }).waitFor();
-
-  await page.goto(origin + "/tasks/billing/transcript");
-  const result = page.locator("pre", { hasText: "Accept both <b>names</b>" });
-  assert.equal(await result.isVisible(), false, "a tool call starts folded");
-  await page.locator("summary", { hasText: "ask_parent" }).click();
-  await page.getByLabel("Message").fill("Thank you");
-  await page.getByRole("button", { name: "Send" }).click();
-  await page.getByText("turn 2").waitFor();
-  assert.equal(await result.isVisible(), true, "an unfolded call stays so");
-
-  const background = async (colorScheme) => {
-    await page.emulateMedia({ colorScheme });
-    return page.evaluate(() => getComputedStyle(document.body).backgroundColor);
-  };
-  assert.notEqual(await background("dark"), await background("light"));
 }
 
 (async () => {
   const browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
   try {
-    const page = await browser.newPage({ viewport: desk, deviceScaleFactor: folder ? 1.5 : 1 });
-    page.setDefaultTimeout(60_000);
-    const faults = [];
-    page.on("pageerror", (error) => faults.push(error.message));
-    page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
-    page.on("request", (request) => request.url().startsWith(origin) || faults.push("fetched " + request.url()));
-    await page.goto(link);
-    assert.equal(page.url(), origin + "/", "the token leaves the address bar");
-    await visitViews(page);
-    await steer(page);
-    assert.deepEqual(faults, []);
+    for await (const scene of orders) console.log(await play(browser, scene));
   } finally {
     await browser.close();
   }
