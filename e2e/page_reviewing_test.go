@@ -30,7 +30,9 @@ func TestSmokePageFinishesAReview(t *testing.T) {
 	browser.Play("readTheGateAndLandUnchecked", nil)
 	Equal(t, "the landed file", w.Read("code"), "fixed\n")
 
-	author := editor("author", `echo Another >README.md; printf 'one\ntwo\n' >a.txt; seq 3020 >long.txt`, "touch later.txt")
+	author := editor("author",
+		`echo Another >README.md; printf 'one\ntwo\n' >a.txt; touch $(seq -f empty%g 100); echo last >z.txt`,
+		"touch later.txt")
 	author.Description = "Count things"
 	author.Land = task.LandManual
 	w.Run(author)
@@ -44,7 +46,7 @@ func TestSmokePageFinishesAReview(t *testing.T) {
 	})
 	Contains(t, "the agent's conversation", w.TranscriptOf("author"), "Nearly.\n\nComments on your edits:\n\n"+
 		"README.md:1 (a line that you removed)\n> "+readme+"Keep this\n\n"+
-		"a.txt:2\n> two\nNot 2\n\nlong.txt:3010\n> 3010\nToo long")
+		"a.txt:2\n> two\nNot 2\n\nz.txt:1\n> last\nToo far")
 	browser.Play("landOnABranch", nil)
 	Contains(t, "the branch's commit", w.Git("log", "-1", "topic"), "Count to two")
 

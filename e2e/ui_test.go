@@ -3,12 +3,10 @@ package e2e
 import (
 	"bufio"
 	"fmt"
-	"html"
 	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -297,6 +295,16 @@ func TestThePageShowsWhatKindOfChangeAFileHad(t *testing.T) {
 	Equal(t, "the files shown", strings.Count(page, "data-path="), 2)
 }
 
+func TestThePageOpensTheRestOfALongFile(t *testing.T) {
+	w := NewWorld(t, Setup{Git: true})
+	w.Run(task.Spec{Name: "long", Land: task.LandManual, Command: "seq -f line%g. 7000 >long"})
+	s := w.UI()
+	follow := func(page, label string) string { return s.Get("/tasks/long/diff" + LinkIn(t, page, label)) }
+	last := follow(follow(s.Get("/tasks/long/diff"), "4001 more lines"), "Next page")
+	Contains(t, "the last page", last, "line7000.")
+	Contains(t, "the page before it", follow(last, "Previous page"), "line3000.")
+}
+
 func TestEveryCardIsWholeAndTasksPageBothWays(t *testing.T) {
 	w := NewWorld(t, Setup{})
 	for i := range 51 {
@@ -306,16 +314,8 @@ func TestEveryCardIsWholeAndTasksPageBothWays(t *testing.T) {
 	s := w.UI()
 	Equal(t, "the cards with their error", strings.Count(s.Get("/"), w.Get("job0").Error.Message+"</p>"), 51)
 
-	follow := func(page, label string) string {
-		t.Helper()
-		link := regexp.MustCompile(`href="([^"]*)">` + label).FindStringSubmatch(page)
-		if link == nil {
-			t.Fatalf("the page has no link %q", label)
-		}
-		return s.Get(html.UnescapeString(link[1]))
-	}
-	older := follow(s.Get("/tasks?search=job"), "Older tasks")
+	older := s.Get(LinkIn(t, s.Get("/tasks?search=job"), "Older tasks"))
 	Contains(t, "the older page", older, ">job0<")
-	Equal(t, "the rows of the newer page", strings.Count(follow(older, "Newer tasks"), `id="row-`), 50)
+	Equal(t, "the rows of the newer page", strings.Count(s.Get(LinkIn(t, older, "Newer tasks")), `id="row-`), 50)
 	Contains(t, "a search with a bad date", s.Get("/tasks?since=soon"), `id="problem"`)
 }

@@ -56,7 +56,8 @@ function stageOf(page) {
 }
 
 async function play(browser, scene) {
-  const context = await browser.newContext({ baseURL: origin, viewport: desk, deviceScaleFactor: folder ? 1.5 : 1 });
+  const deviceScaleFactor = folder && scene === "clearTheInbox" ? 1.5 : 1; // It takes the README's picture.
+  const context = await browser.newContext({ baseURL: origin, viewport: desk, deviceScaleFactor });
   context.setDefaultTimeout(60_000);
   const faults = [];
   context.on("weberror", (fault) => faults.push(fault.error().stack));
@@ -73,7 +74,7 @@ async function play(browser, scene) {
     return "passed";
   } catch (error) {
     const shown = await page.locator("body").innerText();
-    return "failed " + JSON.stringify([error.stack, ...faults, page.url(), shown.slice(0, 1500), "…", shown.slice(-500)].join("\n"));
+    return "failed " + JSON.stringify([error.stack, ...new Set(faults), page.url(), shown.slice(0, 1500), "…", shown.slice(-500)].join("\n"));
   } finally {
     await context.close();
   }

@@ -4,13 +4,16 @@ import (
 	"bufio"
 	"context"
 	"fmt"
+	"html"
 	"io"
 	"net"
 	"net/http"
 	"net/http/cookiejar"
 	"net/url"
 	"os"
+	"regexp"
 	"strings"
+	"testing"
 
 	"github.com/errand/errand/internal/model/scripted"
 	"github.com/errand/errand/internal/support/socket"
@@ -87,6 +90,16 @@ func (s *Site) Get(path string) string {
 	s.W.T.Helper()
 	_, body := s.Send(s.Visitor, s.Request(path, nil), http.StatusOK)
 	return body
+}
+
+// LinkIn returns where the link of a page leads whose text starts with label.
+func LinkIn(t testing.TB, page, label string) string {
+	t.Helper()
+	link := regexp.MustCompile(`href="([^"]*)">` + regexp.QuoteMeta(label)).FindStringSubmatch(page)
+	if link == nil {
+		t.Fatalf("the page has no link %q", label)
+	}
+	return html.UnescapeString(link[1])
 }
 
 // Asker is an agent that asks a question, and repeats the answer.

@@ -40,9 +40,9 @@ exports.commentAcrossFiles = async ({ page, button, see, gone, cue, picture }) =
   await page.locator("#tab-summary").click();
   await see("#tab-diff", "2 unsent comments");
   await page.goBack();
-  await file(page, "long.txt").locator(".more a").click();
+  await page.getByText("Next page").click();
   await page.waitForURL(/skip=/);
-  await comment(page, "long.txt", "line 3010", "Too long");
+  await comment(page, "z.txt", "line 1", "Too far");
   await page.reload();
   await page.locator("#elsewhere").getByLabel("Comment on a.txt:2").fill("Not 2");
   await picture("comments-elsewhere");
@@ -50,7 +50,7 @@ exports.commentAcrossFiles = async ({ page, button, see, gone, cue, picture }) =
   await cue("mend the conflict");
   await button("Send").click();
   await gone("#tab-diff .badge");
-  await page.getByRole("link", { name: "Previous page" }).waitFor();
+  await page.getByText("Previous page").waitFor();
 
   await see(".heading .status", "held");
   await page.getByRole("link", { name: "Since turn 1" }).click();

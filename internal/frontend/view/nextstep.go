@@ -86,7 +86,7 @@ func landingSteps(t task.Task, name string) (steps []NextStep) {
 
 // Advice says in a sentence what a person can do from a view about a task that is stuck. It is empty if all is well.
 func Advice(t task.Task) string {
-	byHand := "`" + `cd "$(errand path ` + t.ID + `)"` + "`"
+	byHand := "the folder that `errand path " + t.ID + "` prints,"
 	switch edits := changesOf(t); {
 	case !t.State.Ended() || t.Changes != nil && t.Changes.Landing:
 		return ""

@@ -26,11 +26,27 @@ export function keepingTail(change) {
  */
 export function carryOverPassages(fresh) {
   const first = fresh.querySelector("[data-tail] [data-passage]");
-  if (!first) return;
+  const earlier = fresh.querySelector("#earlier");
+  if (!first || !earlier) return;
   const passages = [...main.querySelectorAll("[data-passage]")];
   const overlap = passages.findIndex((passage) => passage.id === first.id);
-  const dropped = passages.slice(0, Math.max(overlap, 0));
+  const dropped = overlap < 0 ? passages : passages.slice(0, overlap);
   const reading = !isFollowing();
   const from = dropped.findIndex((passage) => passage.open || (reading && passage.getBoundingClientRect().bottom > 0));
-  if (from >= 0) first.before(...dropped.slice(from).map((passage) => passage.cloneNode(true)));
+  if (from < 0) return;
+  first.before(...dropped.slice(from).map((passage) => passage.cloneNode(true)));
+  if (overlap < 0) first.before(gapBefore(first, earlier));
+}
+
+/**
+ * Marks where more than a page came at once.
+ * @param {HTMLElement} passage
+ * @param {HTMLElement} earlier the link to the page before it
+ */
+function gapBefore(passage, earlier) {
+  const gap = earlier.cloneNode(true);
+  gap.id = "before-" + passage.id;
+  gap.dataset.passage = "";
+  gap.querySelector("a").textContent = "Steps in between";
+  return gap;
 }
