@@ -187,7 +187,7 @@ func TestEveryViewShowsWhatWasChecked(t *testing.T) {
 	site, top := w.UI(), onTerminal(w, "top")
 	top.await("fix")
 	top.press("\r")
-	top.await("This will not do.")
+	top.await("checks changed")
 	for name, shown := range map[string]string{
 		"errand get": w.Errand("get", "fix").OK().Stdout, "errand top": top.sent,
 		"the summary": site.Get("/tasks/" + held.ID), "the diff": site.Get("/tasks/" + held.ID + "/diff"),

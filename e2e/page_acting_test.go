@@ -12,7 +12,7 @@ import (
 )
 
 func TestSmokePageActsOnlyOnWhatWasSeen(t *testing.T) {
-	w := NewWorld(t, Setup{Git: true})
+	w := NewWorld(t, Setup{Git: true, Timeout: pageTimeout})
 	browser := w.Browser()
 
 	w.Run(WithAccess(task.AccessAsk,
@@ -39,7 +39,7 @@ func TestSmokePageActsOnlyOnWhatWasSeen(t *testing.T) {
 }
 
 func TestSmokePageRunsATeam(t *testing.T) {
-	w := NewWorld(t, Setup{Git: true})
+	w := NewWorld(t, Setup{Git: true, Timeout: pageTimeout})
 	browser := w.Browser()
 	w.Team(IdleMember("ann"), Agent("bob", BashStep("touch by-bob"), scripted.Say("Done.")), IdleMember("cy"))
 	w.AwaitTeamIdle()

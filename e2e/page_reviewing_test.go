@@ -20,7 +20,9 @@ func rejectWithSevenFindings(scripted.Request) scripted.Step {
 }
 
 func TestSmokePageFinishesAReview(t *testing.T) {
-	w := gateWorld(t, "", rejectWithSevenFindings)
+	w := NewWorld(t, Setup{Git: true, Model: withReviewer(rejectWithSevenFindings), Timeout: pageTimeout})
+	w.Write("check.sh", checkScript)
+	w.Write("code", "faulty\n")
 	browser := w.Browser()
 
 	rejected := reviewed(verified(editor("rejected", "echo fixed >code; echo '# tidy' >>check.sh")))
@@ -45,8 +47,8 @@ func TestSmokePageFinishesAReview(t *testing.T) {
 		"mend the conflict": func() { w.Write("README.md", readme) },
 	})
 	Contains(t, "the agent's conversation", w.TranscriptOf("author"), "Nearly.\n\nComments on your edits:\n\n"+
-		"README.md:1 (a line that you removed)\n> "+readme+"Keep this\n\n"+
-		"a.txt:2\n> two\nNot 2\n\nz.txt:1\n> last\nToo far")
+		"README.md:1 (a line that you removed)\n\n    "+readme+"\nKeep this\n\n"+
+		"a.txt:2\n\n    two\n\nNot 2\n\nz.txt:1\n\n    last\n\nToo far")
 	browser.Play("landOnABranch", nil)
 	Contains(t, "the branch's commit", w.Git("log", "-1", "topic"), "Count to two")
 

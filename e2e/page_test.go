@@ -19,6 +19,9 @@ import (
 	"github.com/errand/errand/task"
 )
 
+// pageTimeout leaves time to take pictures.
+const pageTimeout = 5 * time.Minute
+
 func TestSmokePage(t *testing.T) {
 	w := newMorning(t)
 	browser := w.Browser()
@@ -129,7 +132,7 @@ func respondInTheMorning(ctx context.Context, request scripted.Request) scripted
 func newMorning(t *testing.T) *World {
 	w := NewWorld(t, Setup{
 		Git: true, Settings: morningPrices, Model: scripted.Options{Respond: respondInTheMorning},
-		Timeout: 5 * time.Minute,
+		Timeout: pageTimeout,
 	})
 	storefront := filepath.Join(filepath.Dir(w.Project), "storefront")
 	Check(t, os.Rename(w.Project, storefront))

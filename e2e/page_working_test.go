@@ -14,7 +14,8 @@ import (
 
 func TestSmokePageStartsAndFindsWork(t *testing.T) {
 	w := NewWorld(t, Setup{
-		Git: true, Settings: "[models.\"acme/other\"]\ninput_usd_per_mtok = 1\noutput_usd_per_mtok = 1\n",
+		Git: true, Timeout: pageTimeout,
+		Settings: "[models.\"acme/other\"]\ninput_usd_per_mtok = 1\noutput_usd_per_mtok = 1\n",
 	})
 	browser := w.Browser()
 
@@ -36,7 +37,7 @@ func TestSmokePageStartsAndFindsWork(t *testing.T) {
 }
 
 func TestSmokePageShowsWorkAsItIs(t *testing.T) {
-	w := NewWorld(t, Setup{Git: true})
+	w := NewWorld(t, Setup{Git: true, Timeout: pageTimeout})
 	browser := w.Browser()
 
 	w.Run(task.Spec{Name: "contest", BestOf: 3, Command: "echo $$ >entry", Verify: "true"})

@@ -34,9 +34,9 @@ func withComments(words string, comments []Comment) string {
 		}
 		var quote string
 		if code := text.Line(c.Code, lineLimit); code != "" {
-			quote = "> " + code
+			quote = "    " + code
 		}
-		paragraphs = append(paragraphs, text.Joined("\n", place, quote, strings.TrimSpace(c.Text)))
+		paragraphs = append(paragraphs, place, quote, strings.TrimSpace(c.Text))
 	}
 	return text.Paragraphs(paragraphs...)
 }
