@@ -59,7 +59,7 @@ func TestSmokePageFinishesAReview(t *testing.T) {
 	w.Write("README.md", "mine\n")
 	browser.Play("meetAConflict", Cues{"await the turn": func() {
 		WantChanges(t, w.Wait("clash")[0], task.ChangesHeld)
-		Equal(t, "the resolved file", w.Sh("cat "+w.Worktree("clash")+"/README.md"), "both\n")
+		Equal(t, "the resolved file", w.Sh("cat "+w.Worktree("clash")+"/README.md"), "both")
 	}})
 	Equal(t, "whether its edits wait", w.Get("clash").Changes.State.Waits(), false)
 	Equal(t, "the user's file", w.Read("README.md"), "mine\n")
