@@ -46,6 +46,7 @@ func TestAdviceWorksWhenPastedInItsOrder(t *testing.T) {
 func TestAdviceFitsWhatHoldsTheEdits(t *testing.T) {
 	w := NewWorld(t, Setup{Git: true})
 	protected := w.Errand("exec", "--protect", "ci", "--", "touch", "ci").Exits(1).Stderr
+	Contains(t, "the verdict", protected, "1 file held, a protected file changed")
 	Equal(t, "whether it offers to skip the gate", strings.Contains(protected, "--no-verify"), false)
 
 	mistyped := w.Errand("exec", "--verify", "ture", "--", "touch", "a").Exits(1).Stderr

@@ -53,7 +53,7 @@ func TestWhatAPlainAgentDestroysCanBeUndone(t *testing.T) {
 			WantChanges(t, w.Errand("undo", "--json", "t").OK().JSON().Task, task.ChangesUndone)
 			Equal(t, "the files", w.Read("a")+w.Read("b")+w.Read("notes"), "a\nb\nprecious\nnotes\n")
 			w.WantNoFile("sub")
-			w.Errand("land", "t").OK()
+			Contains(t, "the reply", w.Errand("land", "t").OK().Stderr, "4 files put back")
 			Equal(t, "the files", w.Read("a")+w.Read("b")+w.Read("sub/new"), "a\nagent\nb\nnew\n")
 			Equal(t, "the index and HEAD", w.Sh("git ls-files --stage; git rev-parse HEAD"), index)
 		})

@@ -128,6 +128,8 @@ func plainLine(before, t task.Task, mentioned bool) string {
 		return t.DisplayName // Its children may have events before it starts.
 	case line == string(task.Queued), view.Idle(before) && t.State == task.Queued:
 		return ""
+	case line == before.Activity:
+		return "" // After a wait, this is still what it did before.
 	case line != string(task.Running) && line != task.Thinking:
 		return line
 	case !mentioned || before.State == task.Queued && !t.Kind.Composite():

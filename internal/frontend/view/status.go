@@ -150,6 +150,8 @@ func Landing(request task.LandRequest, reply task.Reply) string {
 		return "not undone"
 	case Refused(request, t) && !t.Changes.State.Waits():
 		return "nothing was changed"
+	case !request.Undo && t.Changes.InPlace && t.Changes.Standing() == string(task.ChangesLanded) && !t.Changes.Landing:
+		return text.Count(len(t.Changes.Files), "file") + " put back"
 	}
 	return Edits(t)
 }
@@ -196,7 +198,9 @@ func Edits(t task.Task) string {
 func rejection(t task.Task) string {
 	runs := t.Changes.Gate
 	switch {
-	case t.Error != nil && t.Error.Kind == task.ErrGateBroken:
+	case len(t.Changes.Protected) > 0:
+		return "a protected file changed"
+	case gateIsBroken(t):
 		return "the gate could not run"
 	case len(runs) > 0 && runs[len(runs)-1].Kind == task.GateReview && !runs[len(runs)-1].Passed:
 		return "not approved"
