@@ -40,7 +40,8 @@ func Snapshot(ctx context.Context, path, target string) (tasks int, err error) {
 	tasks, err = copied.check(ctx)
 	if err == nil && source.version > 0 {
 		// A daemon ends the processes that its store names, and these are the source's.
-		_, err = db.ExecContext(ctx, `DELETE FROM attachments WHERE name = ?`, record.ProcessesAttachment)
+		_, err = db.ExecContext(ctx, `DELETE FROM attachments WHERE name IN (?, ?)`,
+			record.ProcessesAttachment, record.LandingProcessesAttachment)
 	}
 	return tasks, errors.Join(copied.explain(err), db.Close(), file.Sync())
 }
