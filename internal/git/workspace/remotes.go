@@ -3,8 +3,8 @@ package workspace
 import (
 	"context"
 	"maps"
-	"net/url"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -75,15 +75,12 @@ func (r *Repo) AdoptRemotes(ctx context.Context, theirs map[string]string) (err 
 	return err
 }
 
+// webLogin matches the start of a web address that has a login. net/url would refuse a password
+// with such as ^ or %, which git accepts.
+var webLogin = regexp.MustCompile(`(?i)^(https?://)[^/]*@`)
+
 // withoutLogin takes the password or token out of a web address.
-func withoutLogin(address string) string {
-	parsed, err := url.Parse(address)
-	if err != nil || parsed.User == nil || !strings.HasPrefix(parsed.Scheme, "http") {
-		return address
-	}
-	parsed.User = nil
-	return parsed.String()
-}
+func withoutLogin(address string) string { return webLogin.ReplaceAllString(address, "$1") }
 
 // splitSymbolic splits lines of "ID NAME TARGET" into packed refs, and the files of those that have a target.
 func splitSymbolic(listed string) (packed string, files map[string]string) {
