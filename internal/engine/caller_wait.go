@@ -189,7 +189,7 @@ func (w *waiter) collect(reader record.Reader) (bool, error) {
 		return false, err
 	}
 	for _, r := range records {
-		shown := r.Task.Row()
+		shown := r.Row()
 		if r.Stage == record.Done || r.Task.InputRequest != nil || r.Task.Kind == task.KindMonitor && w.req.Any {
 			if shown, err = w.engine.showTask(reader, r, r.Task.Turn); err == nil {
 				err = w.attachNotice(reader, &shown)
@@ -308,7 +308,7 @@ func (w *waiter) timeOut(reader record.Reader) error {
 	w.reply.Tasks, w.reply.TimedOut = w.reply.Tasks[:0], true
 	records, err := w.awaited(reader)
 	for _, r := range records {
-		w.reply.Tasks = append(w.reply.Tasks, r.Task.Row())
+		w.reply.Tasks = append(w.reply.Tasks, r.Row())
 	}
 	return err
 }

@@ -118,3 +118,21 @@ func TestATeamsEndWaitsForALandingThatTheUserAskedFor(t *testing.T) {
 		}
 	}, func(o *engine.Options) { o.Isolator = newIsolator() })
 }
+
+func TestAWaitThatRunsOutDuringALandingShowsIt(t *testing.T) {
+	withRig(t, func(r *rig) {
+		members := []task.Spec{{Name: "ann", Isolated: new(true)}, {Name: "bob"}}
+		_, err := r.user.CreateTeam(r.Context(), task.TeamSpec{Name: "crew", Members: members})
+		r.check(err)
+		r.tell(r.get("ann").ID, succeed)
+		_, err = r.user.Land(r.Context(), task.LandRequest{Task: "ann", TimeoutSeconds: new(0.0)})
+		r.check(err)
+
+		reply, err := r.user.Wait(r.Context(), task.WaitRequest{Tasks: []string{"ann"}, TimeoutSeconds: new(1.0)})
+		r.check(err)
+
+		if changes := reply.Tasks[0].Changes; !reply.TimedOut || !changes.Landing {
+			r.Errorf("timed out: %t, with the changes %+v", reply.TimedOut, changes)
+		}
+	}, func(o *engine.Options) { o.Isolator = newIsolator() })
+}

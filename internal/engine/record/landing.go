@@ -54,7 +54,8 @@ func applyToLanding(r Record, c Change) (Record, error) {
 		canceled.CancelRequested = true
 		r.Landing = &canceled
 	default:
-		if r.Stage == Done && r.Task.Changes != nil && r.Task.Changes.State == task.ChangesLanded {
+		hasLanded := r.Task.Changes != nil && r.Task.Changes.State == task.ChangesLanded
+		if r.Stage == Done && hasLanded && !r.Landing.Request.Undo {
 			// The work was taken as it is. On a branch, it still waits to be merged.
 			r.Task.Unsettled = r.isOnBranch() && r.isLeftToPerson()
 		}

@@ -41,3 +41,17 @@ func TestALandingIsOneAtATimeAndOutlastsANewTurn(t *testing.T) {
 		t.Error("the landing did not end")
 	}
 }
+
+func TestAnUndoThatLeavesTheWorkInPlaceSettlesNothing(t *testing.T) {
+	for _, undo := range []bool{false, true} {
+		failed := Record{
+			Task:    task.Task{State: task.Failed, Unsettled: true, Changes: &task.Changes{State: task.ChangesLanded}},
+			Turn:    Turn{Stage: Done, Recipient: SessionPrefix + "cli"},
+			Landing: &Landing{Request: task.LandRequest{Undo: undo}},
+		}
+		after, err := Apply(failed, EndLanding{}, time.Time{})
+		if err != nil || after.Task.Unsettled != undo {
+			t.Errorf("with undo %t, unsettled is %t: %v", undo, after.Task.Unsettled, err)
+		}
+	}
+}
