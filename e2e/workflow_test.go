@@ -101,7 +101,7 @@ func TestWorkflowMessagesLandsAndAsks(t *testing.T) {
 	w := NewWorld(t, Setup{Git: true})
 	asking := w.Run(workflowOf(`
 		const first = await errand.task({prompt: steps(bash('echo one > f.txt'), {say: 'one'}), land: 'manual'})
-		const second = await errand.message(first.id, steps(bash('echo two >> f.txt'), {say: 'two'}))
+		const second = await errand.message(first.id, steps(bash('echo two >> f.txt # sequel'), {say: 'two'}))
 		const [answer, other] = await Promise.all([errand.ask('Land it?'), errand.ask('Sure?')])
 		const landed = await errand.land(first.id)
 		const failed = await errand.exec(['sh', '-c', 'seq 30000; exit 3'])
@@ -118,6 +118,8 @@ func TestWorkflowMessagesLandsAndAsks(t *testing.T) {
 	w.Errand("message", "flow", "quite").OK()
 	wantReturn(t, w.Wait("flow")[0], `[2,"two","yes","quite","landed",false,3,30001,"threw"]`)
 	Equal(t, "the file", w.Read("f.txt"), "one\ntwo\n")
+	found := w.Errand("list", "--search", "sequel", "--json").OK()
+	Contains(t, "a search for the message", found.Stdout, w.Get("flow").Children[0].ID)
 }
 
 func TestWorkflowThatThrowsCancelsItsCalls(t *testing.T) {

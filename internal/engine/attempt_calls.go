@@ -145,11 +145,10 @@ func (c Calls) start(t *txn, workflow *record.Record, start *NewTurn) (*record.R
 	if err := t.reopen(r, follow, record.Turn{Recipient: workflow.Task.ID, EnvID: follow.envID}); err != nil {
 		return nil, err
 	}
-	t.PutMessage(record.Message{TaskID: r.Task.ID, Sender: workflow.Task.ID, Message: task.Message{
+	t.putFromParent(r, record.Message{TaskID: r.Task.ID, Sender: workflow.Task.ID, Message: task.Message{
 		ID: newID("msg"), Role: task.FromParent, Text: start.Message, Delivery: task.Pending, Turn: r.Task.Turn,
 		CreatedAt: t.now,
 	}})
-	t.emit(r, task.EventMessage)
 	return r, nil
 }
 

@@ -55,10 +55,7 @@ func (c *Caller) Message(ctx context.Context, req task.MessageRequest) (task.Mes
 			openRequest = r.Task.InputRequest.ID
 		}
 		message.Turn = r.Task.Turn
-		t.PutMessage(message)
-		t.AddSearchText(r.Task.ID, message.Text)
-		t.emit(r, task.EventMessage)
-		t.wake(r.Task.ID)
+		t.putFromParent(r, message)
 		return nil
 	})
 	if err != nil {
@@ -68,6 +65,14 @@ func (c *Caller) Message(ctx context.Context, req task.MessageRequest) (task.Mes
 		TaskID: message.TaskID, TaskName: name, MessageID: message.ID, Recorded: true, Delivery: message.Delivery,
 		Turn: message.Turn, OpenRequest: openRequest,
 	}, nil
+}
+
+// putFromParent stores a message to r. Like a prompt, it is one of the texts by which a search finds r.
+func (t *txn) putFromParent(r *record.Record, message record.Message) {
+	t.PutMessage(message)
+	t.AddSearchText(r.Task.ID, message.Text)
+	t.emit(r, task.EventMessage)
+	t.wake(r.Task.ID)
 }
 
 // deliver does what a message calls for, and says what became of it.
