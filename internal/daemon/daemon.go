@@ -237,8 +237,8 @@ func (d *daemon) release() error { return d.releaseFrom(0) }
 
 // releaseFrom runs the cleanups, newest first, but for those that were added first.
 func (d *daemon) releaseFrom(first int) (err error) {
-	for _, cleanups := range slices.Backward(d.cleanups[first:]) {
-		err = errors.Join(err, cleanups())
+	for _, cleanup := range slices.Backward(d.cleanups[first:]) {
+		err = errors.Join(err, cleanup())
 	}
 	d.cleanups = d.cleanups[:first]
 	return err

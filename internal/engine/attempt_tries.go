@@ -21,7 +21,7 @@ func (a *Attempt) BestOf(ctx context.Context) (group string, steps []string, err
 		return "", nil, nil
 	}
 	records, err := view(context.WithoutCancel(ctx), a.engine, func(reader record.Reader) ([]*record.Record, error) {
-		return reader.Tasks(record.Filter{Parent: group})
+		return childrenOf(reader, group)
 	})
 	for _, r := range records {
 		steps = append(steps, r.Task.ID)

@@ -26,7 +26,7 @@ func (c *Caller) Discard(ctx context.Context, req task.DiscardRequest) (task.Dis
 	if req.KeepWork {
 		err = c.engine.settle(ctx, id)
 	} else {
-		err = c.giveUp(ctx, r, &done)
+		err = c.cancelAndDiscard(ctx, r, &done)
 	}
 	if err != nil {
 		return task.DiscardReply{}, err
@@ -42,10 +42,10 @@ func (c *Caller) Discard(ctx context.Context, req task.DiscardRequest) (task.Dis
 }
 
 func (c *Caller) mayDiscard(ctx context.Context, r *record.Record) error {
-	return cmp.Or(c.may(toolname.LandTask), c.mayLand(r), c.engine.requireHome(ctx, r))
+	return cmp.Or(c.may(toolname.LandTask), c.mayLand(r), c.engine.requireOwnerNode(ctx, r))
 }
 
-func (c *Caller) giveUp(ctx context.Context, r *record.Record, done *task.GCReply) error {
+func (c *Caller) cancelAndDiscard(ctx context.Context, r *record.Record, done *task.GCReply) error {
 	if r.Task.State == task.AwaitingInput {
 		if _, err := c.Cancel(ctx, r.Task.ID); err != nil {
 			return err

@@ -74,36 +74,36 @@ type forkSources struct {
 }
 
 // gather gives each fork in a plan its origin, as that conversation stands now.
-func (b *forkSources) gather(ctx context.Context, planned *plan.Plan) (err error) {
+func (f *forkSources) gather(ctx context.Context, planned *plan.Plan) (err error) {
 	if ref := planned.Spec.Fork; planned.Forks() {
-		if b.origins[ref] == nil {
-			b.origins[ref], err = b.snapshot(ctx, ref)
+		if f.origins[ref] == nil {
+			f.origins[ref], err = f.snapshot(ctx, ref)
 			if err != nil {
 				return err
 			}
 		}
-		planned.Origin = b.origins[ref]
+		planned.Origin = f.origins[ref]
 	}
 	for i := range planned.Steps {
-		if err := b.gather(ctx, &planned.Steps[i]); err != nil {
+		if err := f.gather(ctx, &planned.Steps[i]); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (b *forkSources) snapshot(ctx context.Context, ref string) (origin *plan.Origin, err error) {
+func (f *forkSources) snapshot(ctx context.Context, ref string) (origin *plan.Origin, err error) {
 	var history History
 	switch {
 	case ref != "":
-		if err = b.may(toolname.GetTask); err == nil {
-			origin, history, err = b.ofTask(ctx, ref)
+		if err = f.may(toolname.GetTask); err == nil {
+			origin, history, err = f.ofTask(ctx, ref)
 		}
-	case b.Attempt != nil:
-		origin, history, err = b.ofTask(ctx, b.Attempt.ID())
-	case len(b.said) > 0:
+	case f.Attempt != nil:
+		origin, history, err = f.ofTask(ctx, f.Attempt.ID())
+	case len(f.said) > 0:
 		origin = &plan.Origin{}
-		history, err = b.engine.transcripts.OfHost(b.said)
+		history, err = f.engine.transcripts.OfHost(f.said)
 	default:
 		err = task.Errorf(task.ErrNoConversation, "the caller's conversation is not known, so it cannot be forked; "+
 			"put what the agent needs into the prompt, or name a task in fork")
@@ -113,14 +113,14 @@ func (b *forkSources) snapshot(ctx context.Context, ref string) (origin *plan.Or
 	}
 	for _, chunk := range history.chunks() {
 		origin.Digests = append(origin.Digests, chunk.Digest)
-		b.chunks = append(b.chunks, chunk)
+		f.chunks = append(f.chunks, chunk)
 	}
 	return origin, nil
 }
 
-func (b *forkSources) ofTask(ctx context.Context, ref string) (origin *plan.Origin, history History, err error) {
-	err = b.engine.store.View(ctx, func(reader record.Reader) error {
-		r, err := b.find(reader, ref)
+func (f *forkSources) ofTask(ctx context.Context, ref string) (origin *plan.Origin, history History, err error) {
+	err = f.engine.store.View(ctx, func(reader record.Reader) error {
+		r, err := f.find(reader, ref)
 		if err != nil {
 			return err
 		}
@@ -139,7 +139,7 @@ func (b *forkSources) ofTask(ctx context.Context, ref string) (origin *plan.Orig
 		origin = &plan.Origin{Harness: r.Task.Harness, Task: r.Task.ID}
 		before, err := inherited(reader, r.Task.ID)
 		if err == nil {
-			history, err = b.engine.transcripts.OfTask(before, own)
+			history, err = f.engine.transcripts.OfTask(before, own)
 		}
 		return err
 	})

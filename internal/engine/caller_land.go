@@ -247,7 +247,7 @@ func (c *Caller) readDiff(ctx context.Context, r *record.Record, req task.ReadRe
 	if r.Task.Changes == nil && editsInPlace(r) {
 		return nil // It has had no checkpoint, since it has only read.
 	}
-	if err := cmp.Or(requireChanges(r), c.engine.requireHome(ctx, r)); err != nil {
+	if err := cmp.Or(requireChanges(r), c.engine.requireOwnerNode(ctx, r)); err != nil {
 		return err
 	}
 	req.Task = r.Task.ID

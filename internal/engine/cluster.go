@@ -177,8 +177,8 @@ func (e *Engine) refresh(stale map[string]bool) error {
 	})
 }
 
-// requireHome refuses a verb that needs the files of another node, unless that has been forgotten.
-func (e *Engine) requireHome(ctx context.Context, r *record.Record) error {
+// requireOwnerNode refuses a verb that needs the files of another node, unless that has been forgotten.
+func (e *Engine) requireOwnerNode(ctx context.Context, r *record.Record) error {
 	if r.OwnerNode == e.node {
 		return nil
 	}
@@ -193,14 +193,14 @@ func (e *Engine) requireHome(ctx context.Context, r *record.Record) error {
 		r.Task.Name, r.OwnerNode)
 }
 
-// requireAtHand is requireHome for a verb that also needs the task's worktree.
+// requireAtHand is requireOwnerNode for a verb that also needs the task's worktree.
 func (e *Engine) requireAtHand(ctx context.Context, r *record.Record) error {
 	if r.Stage != record.Done && (r.PoolPhase == record.PhaseUpload || r.PoolPhase == record.PhaseRemote) {
 		return task.Errorf(task.ErrConflict,
 			"the files of %s are with the pool %s until its turn ends; until then, read its diff",
 			r.Task.Name, r.Rules.Pool)
 	}
-	return e.requireHome(ctx, r)
+	return e.requireOwnerNode(ctx, r)
 }
 
 // keeps reports whether it is for this node to remove a finished task.

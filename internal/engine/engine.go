@@ -226,9 +226,7 @@ func (e *Engine) until(ctx context.Context, topics []string, check func(record.R
 	changed, stop := e.hub.Watch(topics...)
 	defer stop()
 	for {
-		done, err := view(context.WithoutCancel(ctx), e, func(reader record.Reader) (bool, error) {
-			return check(reader)
-		})
+		done, err := view(context.WithoutCancel(ctx), e, check)
 		if done || err != nil {
 			return err
 		}

@@ -35,7 +35,7 @@ func (e *Engine) LoadRequests(ctx context.Context, id string) (Requests, error) 
 		}
 		asked.Spec = planned.Spec
 		if r.Task.Kind.HasSteps() {
-			steps, err := reader.Tasks(record.Filter{Parent: id})
+			steps, err := childrenOf(reader, id)
 			for _, step := range slices.Backward(steps) {
 				asked.Steps = append(asked.Steps, step.Task.ID)
 			}

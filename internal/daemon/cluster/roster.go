@@ -18,7 +18,7 @@ import (
 const (
 	// topicRoster asks for the roster to be read again, and topicDraining says that this node's draining has changed.
 	topicRoster   = "roster"
-	topicDraining = "duty"
+	topicDraining = "draining"
 )
 
 // roster is the nodes, as this one last read them.
@@ -68,8 +68,8 @@ func (n *Node) readRoster(ctx context.Context) (*roster, error) {
 }
 
 // Presence implements engine.Cluster.
-func (n *Node) Presence(station string) (served, known bool) {
-	served, known = n.roster.Load().served[station]
+func (n *Node) Presence(placement string) (served, known bool) {
+	served, known = n.roster.Load().served[placement]
 	return served, known
 }
 

@@ -68,7 +68,7 @@ func (NextPhase) from() []Stage     { return []Stage{Ready, Active, Parked} }
 func (RequestCancel) from() []Stage { return []Stage{Blocked, Ready, Active, Parked, Closing} }
 func (Close) from() []Stage         { return []Stage{Blocked, Ready, Active, Parked} }
 func (End) from() []Stage           { return []Stage{Closing} }
-func (LeaveTeam) from() []Stage     { return []Stage{Blocked, Ready, Active, Parked, Closing, Done} }
+func (LeaveTeam) from() []Stage     { return everyStage }
 
 // Apply returns r after the change, or an error if the change is not
 // possible. It is pure, and nothing else sets a task's stage or state.

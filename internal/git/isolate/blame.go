@@ -63,7 +63,7 @@ func (j *job) runWithoutEdits(ctx context.Context, failed checkRun) (checkRun, e
 	if work.Empty() {
 		return failed, nil
 	}
-	without, err := j.repo.Merge(ctx, workspace.Work{Base: work.Result, Result: work.Base}, failed.Tree)
+	without, err := j.repo.Merge(ctx, reversed(work), failed.Tree)
 	if err != nil {
 		return checkRun{}, err
 	}

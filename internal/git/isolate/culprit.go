@@ -132,7 +132,7 @@ func (j *job) bisect(ctx context.Context, all []contribution, failed string) (*c
 // takeOut returns a tree without some edits. ok is false if later edits overlap them.
 func (j *job) takeOut(ctx context.Context, edits []workspace.Work, tree string) (without string, ok bool, err error) {
 	for _, work := range slices.Backward(edits) {
-		merged, err := j.repo.Merge(ctx, workspace.Work{Base: work.Result, Result: work.Base}, tree)
+		merged, err := j.repo.Merge(ctx, reversed(work), tree)
 		if err != nil || len(merged.Conflicts) > 0 {
 			return "", false, err
 		}

@@ -101,7 +101,7 @@ func (j *job) dropEdits(ctx context.Context, edits workspace.Work) error {
 		return err
 	}
 	defer now.Close()
-	reverse := workspace.Work{Base: edits.Result, Result: edits.Base}
+	reverse := reversed(edits)
 	merged, err := j.repo.Merge(ctx, reverse, now.Tree)
 	if err != nil || len(merged.Conflicts) > 0 || merged.Tree == now.Tree {
 		return err

@@ -67,7 +67,7 @@ func (r *Repo) NeedOwnFilter(ctx context.Context, files []string) (filtered []st
 			own[key[len("filter."):strings.LastIndexByte(key, '.')]] = true
 		}
 	}
-	out, err = r.git.runWithInput(ctx, strings.Join(files, "\x00"), "check-attr", "-z", "--stdin", "filter")
+	out, err = r.git.runWithInput(ctx, joinNUL(files), "check-attr", "-z", "--stdin", "filter")
 	for answer := range slices.Chunk(splitNUL(out), 3) { // the file, the attribute and its value
 		if own[answer[len(answer)-1]] {
 			filtered = append(filtered, answer[0])

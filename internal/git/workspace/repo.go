@@ -78,7 +78,7 @@ func checkVersion(ctx context.Context, g git) error {
 }
 
 // Repo is a user's repository, as one caller's environment sees it. It serves
-// one piece of work, and is not safe for concurrent use.
+// one piece of work. Only calls that compare no trees, and read no settings anew, may overlap another.
 type Repo struct {
 	Location
 	// user runs with the user's own settings. git runs without those that would run a hook or hide an edit.

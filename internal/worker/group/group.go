@@ -1,6 +1,6 @@
 // Package group runs tasks that are made of tasks. The engine stores a group's
 // steps with it and schedules them like any other task. The group only says when
-// each may start, from the endings that it is told of. It stores only the verdict of a
+// each may start, from the endings that it is told of. It stores only the pick of a
 // best of N, so after a crash it reads its steps and goes on.
 package group
 
