@@ -77,8 +77,8 @@ func TestAFailureToPinMoreStashesKeepsTheRefOfTheEarlierOnes(t *testing.T) {
 
 func TestTheGateDoesNotRunOnAMergeThatIsNotPinned(t *testing.T) {
 	for name, fault := range map[string]string{
-		"no commit": "*The task's work, merged*",
-		"no pin":    "update refs/errand/task_" + strings.Repeat("?", 26) + "/kept/*",
+		"no commit": "tree *The task's work, merged*",
+		"no pin":    "pin The task's work, merged",
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t, nil)
@@ -100,7 +100,8 @@ func TestEditsMadeDuringTheGateStayIfTheyCannotBePinned(t *testing.T) {
 	dir := j.worktree().Dir
 	f.sh(f.project, "touch meanwhile")
 
-	f.failGitOn("update " + workspace.Ref(j.task.ID, "gate") + "*")
+	// A folder is in the way of the pin's ref.
+	f.sh(workspace.StoresDir(f.root), `mkdir -p "$(ls)/$1/taken"`, workspace.Ref(j.task.ID, "gate"))
 	equal(t, "the state", f.land().State, task.ChangesLanded)
 	equal(t, "whether the worktree is kept", j.worktree() != nil, true)
 	f.sh(dir, "test -e late")

@@ -47,12 +47,14 @@ type fixture struct {
 	user          *engine.Caller
 }
 
-// faultyGit is git, except that it refuses to write a commit or refs if its input matches the
-// shell pattern in a file.
+// faultyGit is git, except that it refuses what matches the shell pattern in a file: to write a commit with that
+// text, or to list the objects of one that is being pinned, which is matched as "pin " and its subject.
 const faultyGit = `#!/bin/sh
-if [ -e "$HOME/fault" ]; then case "$*" in *"hash-object -t commit"* | *"update-ref --stdin"*)
+if [ -e "$HOME/fault" ]; then case "$*" in *"hash-object -t commit"* | *"rev-list --objects"*)
 	input=$(cat)
-	case "$input" in $(cat "$HOME/fault")) echo "No space left on device" >&2; exit 128;; esac
+	matched=$input
+	case "$*" in *rev-list*) matched="pin $(%[1]s show -s --format=%%s $input)";; esac
+	case "$matched" in $(cat "$HOME/fault")) echo "No space left on device" >&2; exit 128;; esac
 	printf '%%s\n' "$input" | %[1]s "$@"
 	exit;;
 esac; fi
@@ -105,7 +107,7 @@ func (f *fixture) sh(dir, script string, args ...string) string {
 	return strings.TrimSpace(string(out))
 }
 
-// failGitOn makes git refuse the commits and ref updates that match a shell pattern.
+// failGitOn makes git refuse the commits and pins that match a shell pattern.
 func (f *fixture) failGitOn(pattern string) {
 	f.t.Helper()
 	must(f.t, os.WriteFile(filepath.Join(f.root, "fault"), []byte(pattern), 0o600))
