@@ -46,7 +46,8 @@ func (w Worker) runBestOf(ctx context.Context, a *engine.Attempt, steps []task.T
 	if err != nil {
 		return engine.Outcome{}, err
 	}
-	outcome := engine.Outcome{Output: text.Paragraphs(winner.Output, fmt.Sprintf("%s won: %s", pick.Winner, pick.Reason))}
+	why := fmt.Sprintf("%s won: %s", pick.Winner, pick.Reason)
+	outcome := engine.Outcome{Output: text.Paragraphs(winner.Output, why)}
 	// It has passed the gate, and the group's own landing passes it again.
 	changes, err := a.Children().Land(ctx, task.LandRequest{Task: pick.ID, NoVerify: true})
 	if err != nil {
