@@ -160,6 +160,10 @@ func (c *chaos) discardRound(e *evidence) {
 	}
 	_, err := c.parent.GC(c.Ctx, task.GCRequest{Discard: roots})
 	Check(c.T, err)
+	// The events of that are no part of the next round, whose gc may remove them.
+	listed, err := c.parent.List(c.Ctx, task.ListRequest{Limit: 1})
+	Check(c.T, err)
+	c.cursor = listed.EventCursor
 	branches := c.Git("for-each-ref", "--format=%(refname:short)", "refs/heads/errand", sideBranches)
 	if branches != "" {
 		c.Git(append([]string{"branch", "-D"}, strings.Fields(branches)...)...)
