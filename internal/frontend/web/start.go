@@ -14,6 +14,7 @@ import (
 type startPage struct {
 	view.Choices
 	Projects []string
+	Names    view.ProjectNames
 	Project  string
 	// Problem says why the project's choices could not be read.
 	Problem string
@@ -29,7 +30,7 @@ func (s *Server) startForm(r *http.Request) (page, error) {
 	if len(projects) == 0 {
 		return page{}, task.Errorf(task.ErrNotFound, "No project is known. Run errand ui in one.")
 	}
-	data := startPage{Projects: projects, Project: projects[0], Key: rand.Text()}
+	data := startPage{Projects: projects, Names: view.NameProjects(projects), Project: projects[0], Key: rand.Text()}
 	if chosen := r.FormValue("project"); slices.Contains(projects, chosen) {
 		data.Project = chosen
 	}

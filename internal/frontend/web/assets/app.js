@@ -41,7 +41,10 @@ openAtTail();
 settleAll();
 document.documentElement.classList.add("ready");
 
-onStored(() => redraw());
+onStored(() => {
+  redraw();
+  askForChoices();
+});
 follow(show);
 askForChoices();
 setInterval(() => settling(tickClocks), 1000);

@@ -51,5 +51,3 @@ export function askForChoices() {
   history.replaceState(null, "", address);
   refresh();
 }
-
-document.addEventListener("change", askForChoices);
