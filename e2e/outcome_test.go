@@ -77,7 +77,7 @@ func TestABlockedAgentWaitsForAMessage(t *testing.T) {
 	WantChanges(t, stuck, task.ChangesHeld)
 	Equal(t, "its attempts", stuck.Attempt, 1)
 	w.WantNoFile("half")
-	Equal(t, "the inbox", needsYou(w), "stuck")
+	Equal(t, "the inbox", needsYou(w), "stuck plan")
 	listed := w.Errand("list").OK().Stdout
 	Contains(t, "the list", listed, "(needs you)")
 	Contains(t, "the list", listed, "skipped")
@@ -86,8 +86,9 @@ func TestABlockedAgentWaitsForAMessage(t *testing.T) {
 	Contains(t, "the hint", w.MCP().Call("get_task", Args{"task_id": stuck.ID}).Raw, "The work is not done.")
 
 	WantState(t, w.Tell("stuck", "This one."), task.Succeeded)
-	Equal(t, "the inbox", needsYou(w), "")
+	Equal(t, "the inbox", needsYou(w), "plan")
 	w.Errand("retry", "plan").OK()
+	Equal(t, "the inbox", needsYou(w), "")
 	Equal(t, "the dependant's file", w.Read("whole"), "x\n")
 }
 

@@ -47,7 +47,8 @@ function stageOf(page) {
           await page.emulateMedia({ colorScheme });
           await page.waitForFunction(() => !document.querySelector("[aria-disabled]"));
           const fullPage = await page.evaluate(() => document.documentElement.scrollHeight < 3000);
-          await page.screenshot({ path: `${folder}/${name}-${size}-${colorScheme}.png`, fullPage, animations: "disabled" });
+          const path = `${folder}/${name}-${size}-${colorScheme}.png`;
+          await page.screenshot({ path, fullPage, animations: "disabled" });
         }
         assert.ok(fits, `${name} is wider than a ${size}`);
       }
@@ -74,7 +75,8 @@ async function play(browser, scene) {
     return "passed";
   } catch (error) {
     const shown = await page.locator("body").innerText();
-    return "failed " + JSON.stringify([error.stack, ...new Set(faults), page.url(), shown.slice(0, 1500), "…", shown.slice(-500)].join("\n"));
+    const report = [error.stack, ...new Set(faults), page.url(), shown.slice(0, 1500), "…", shown.slice(-500)];
+    return "failed " + JSON.stringify(report.join("\n"));
   } finally {
     await context.close();
   }

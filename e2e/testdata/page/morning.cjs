@@ -2,9 +2,10 @@
 const assert = require("node:assert/strict");
 
 const views = {
-  overview: "/", tasks: "/tasks", usage: "/usage", summary: "/tasks/flaky-login", transcript: "/tasks/flaky-login/transcript",
-  diff: "/tasks/flaky-login/diff", question: "/tasks/billing", failure: "/tasks/nightly",
-  tree: "/tasks/release", graph: "/tasks/release/graph", timeline: "/tasks/release/timeline", team: "/tasks/export/team",
+  overview: "/", tasks: "/tasks", usage: "/usage", question: "/tasks/billing", failure: "/tasks/nightly",
+  summary: "/tasks/flaky-login", transcript: "/tasks/flaky-login/transcript", diff: "/tasks/flaky-login/diff",
+  tree: "/tasks/release", graph: "/tasks/release/graph", timeline: "/tasks/release/timeline",
+  team: "/tasks/export/team",
 };
 
 exports.visitViews = async ({ page, link, folder, picture }) => {

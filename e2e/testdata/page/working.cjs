@@ -100,7 +100,8 @@ exports.readFailures = async ({ page, button, see, picture }) => {
 };
 
 exports.followATranscript = async ({ page, see, cue }) => {
-  const atEnd = () => page.evaluate(() => scrollY > 0 && scrollY + innerHeight >= document.documentElement.scrollHeight - 2);
+  const atEnd = () =>
+    page.evaluate(() => scrollY > 0 && scrollY + innerHeight >= document.documentElement.scrollHeight - 2);
   await page.goto("/tasks/talker/transcript");
   assert.ok(await atEnd(), "it opens at its end");
   await page.locator(".tool summary").last().click();
