@@ -157,6 +157,9 @@ func TestCancelingAnIdleMemberHoldsItsEdits(t *testing.T) {
 	w.AwaitTeamIdle()
 
 	Contains(t, "the cancel", w.Errand("cancel", "ann").OK().Stdout, "ann has left its team")
+	mail, err := w.Client.Wait(w.Ctx, task.WaitRequest{})
+	Check(t, err)
+	Contains(t, "the lead's mail", Bodies(mail.Mail), "ann was canceled")
 	w.Errand("team", "stop", "crew").OK()
 	Equal(t, "the other member's edits", w.Read("b.txt"), "bob\n")
 	w.WantNoFile("a.txt")

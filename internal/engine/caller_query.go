@@ -81,6 +81,9 @@ func (e *Engine) showTask(reader record.Reader, r *record.Record, turn int) (sho
 		if err := completeChanges(reader, r, &shown); err != nil {
 			return shown, err
 		}
+		if shown.Tries, err = triesOf(reader, r); err != nil {
+			return shown, err
+		}
 	}
 	e.relocate(shown.Artifacts)
 	if r.Task.Kind == task.KindTeam {
@@ -88,8 +91,8 @@ func (e *Engine) showTask(reader record.Reader, r *record.Record, turn int) (sho
 			return shown, err
 		}
 	}
-	if shown.Tries, err = triesOf(reader, r); err != nil || !r.HasChildren() {
-		return shown, err
+	if !r.HasChildren() {
+		return shown, nil
 	}
 	listed := record.Filter{Parent: r.Task.ID}
 	if r.Task.Kind == task.KindMonitor {

@@ -101,6 +101,7 @@ func (t *txn) reviewEnding(c roster, member *record.Record) error {
 	case failure != nil:
 		report, kind = fmt.Sprintf("%s failed with %s: %s",
 			name, failure.Kind, text.Clip(failure.Message, causeLength)), failure.Kind
+	case !member.Task.CancelRequestedAt.IsZero():
 	case member.Task.State == task.Succeeded && member.Member.Left:
 		report = name + " has shut down."
 	case member.Task.State == task.Succeeded:

@@ -82,7 +82,7 @@ const gitCryptKeys = "git-crypt/keys"
 
 // inherited are the prefixes of the settings that decide how a worker's commits turn out.
 var inherited = []string{
-	"user.", "author.", "committer.", "filter.", "lfs.url", "core.autocrlf", "core.eol",
+	"user.", "author.", "committer.", "filter.", "core.autocrlf", "core.eol",
 	"core.precomposeunicode", "core.excludesfile", "core.attributesfile",
 }
 
@@ -93,6 +93,8 @@ func (t *Worktree) workerSettings(r *Repo) string {
 	own = append(own, r.remoteSettings()...)
 	for _, s := range r.config {
 		switch {
+		case s.key == "lfs.url":
+			own = append(own, setting{s.key, withoutLogin(s.value)})
 		case strings.HasSuffix(s.key, ".partialclonefilter"), strings.HasSuffix(s.key, ".textconv"),
 			slices.ContainsFunc(inherited, func(prefix string) bool { return strings.HasPrefix(s.key, prefix) }),
 			s.key == "core.hookspath" && filepath.IsLocal(s.value):

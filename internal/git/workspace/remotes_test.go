@@ -1,6 +1,9 @@
 package workspace
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 func TestNoLoginLeavesWithARemote(t *testing.T) {
 	const plain = "https://example.com/app.git"
@@ -14,6 +17,10 @@ func TestNoLoginLeavesWithARemote(t *testing.T) {
 		r := &Repo{config: []setting{{"remote.origin.url", address}}}
 		if got := r.remoteSettings()[0].value; got != want {
 			t.Errorf("a worker gets %s as %s", address, got)
+		}
+		withLFS := &Repo{config: []setting{{"lfs.url", address}}}
+		if got := new(Worktree).workerSettings(withLFS); !strings.Contains(got, want) {
+			t.Errorf("a worker gets the LFS server %s in %s", address, got)
 		}
 		if got := r.Remotes()["origin"]; got != want {
 			t.Errorf("a pool gets %s as %s", address, got)
