@@ -4,8 +4,14 @@ const assert = require("node:assert/strict");
 exports.startAPrompt = async ({ page, button, see, toast, picture }) => {
   await page.goto("/");
   await picture("empty");
+  // The prompt is typed before the scripts have run.
+  const held = new Promise((hold) => page.route("**/drafts.js", hold, { times: 1 }));
   await page.keyboard.press("n");
-  await page.getByLabel("Prompt", { exact: true }).fill("Count the zebras");
+  const script = await held;
+  await page.waitForFunction(() => document.querySelector("#start button"), null, { polling: 20 });
+  await page.evaluate(() => (document.querySelector('[name="prompt"]').value = "Count the zebras"));
+  await script.continue();
+  await page.locator("html.ready").waitFor();
   await page.getByLabel(/^Agent/).selectOption("worker");
   await page.getByLabel("Model", { exact: true }).fill("acme/other");
   await page.getByLabel("Check that").fill("true");

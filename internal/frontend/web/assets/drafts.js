@@ -57,6 +57,16 @@ if (performance.getEntriesByType("navigation")[0]?.type !== "reload") {
   for (const form of draftForms()) if (form.method === "get") store(keyOf(form), undefined);
 }
 
+// What was typed before this script ran is a draft too.
+for (const form of draftForms()) {
+  const texts = fieldsOf(form).filter((field) => field.localName !== "select" && field.type !== "checkbox");
+  const early = texts.filter((field) => field.value !== field.defaultValue).map((field) => [field.name, field.value]);
+  if (early.length === 0) continue;
+  const draft = draftOf(form);
+  Object.assign(draft.fields, stored(keyOf(form))?.fields, Object.fromEntries(early));
+  save(keyOf(form), draft);
+}
+
 /**
  * Notes that a form is being sent. The function that it returns ends that. If the form was accepted,
  * it clears what was sent, and leaves choices and whatever has been typed since.
