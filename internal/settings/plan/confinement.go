@@ -29,11 +29,10 @@ func (d *draft) confine() error {
 	}
 	d.Confinement = confine.Rules{Hidden: hiddenBy(d.settings), Network: d.settings.Sandbox.Network}
 	d.Reveal = d.settings.Sandbox.Reveal
-	parent := d.caller.Parent
-	if parent == nil && d.caller.Via == task.ViaCLI && d.Spec.Network != nil {
-		d.Confinement.Network = asked // The user's own command line outranks their settings.
+	if d.userChoseNetwork() {
+		d.Confinement.Network = asked
 	}
-	if parent != nil && parent.Plan.Spec.Access != task.AccessFull {
+	if parent := d.caller.Parent; parent != nil && parent.Plan.Spec.Access != task.AccessFull {
 		above := parent.Plan.Confinement
 		// The defaults too, since the child's environment could name another home. A script sets no
 		// environment, so a call in the workflow's own folder comes to the same ones by itself.
@@ -58,6 +57,13 @@ func (d *draft) confine() error {
 		return task.Errorf(task.ErrForbidden, "%s", rule.WhyHidden(d.Spec.Cwd))
 	}
 	return nil
+}
+
+// userChoseNetwork reports whether the spec's network is the user's own word, which outranks their settings.
+// That of a token's holder, or of a file that came with the project, can only narrow them.
+func (d *draft) userChoseNetwork() bool {
+	c := d.caller
+	return d.Spec.Network != nil && c.isTypedByUser() && c.Token == nil && !c.saved.projectChoosesNetwork
 }
 
 // checkEnforceable refuses a task whose rules this machine cannot keep. A pool's node checks for itself.

@@ -184,3 +184,41 @@ func TestNoTaskGetsMoreThanItsCallerHas(t *testing.T) {
 	u.refuses(`{"command": "x", "cwd": ".."}`, task.ErrForbidden, "inside its directory")
 	u.refuses(`{"command": "x", "verify": "v"}`, task.ErrForbidden, "verify runs")
 }
+
+func TestOnlyTheUsersOwnWordWidensTheNetwork(t *testing.T) {
+	u := newUser(t)
+	const refusal = "can only narrow it"
+	for name, content := range map[string]string{
+		"../config.toml":               settings + "[sandbox]\nnetwork = ['a.test', 'b.test']\n",
+		"../workflows/own.yaml":        "{prompt: p, network: [all]}",
+		".errand/workflows/wide.yaml":  "{prompt: p, network: [all]}",
+		".errand/workflows/outer.yaml": "{workflow: wide, network: [all]}",
+		".errand/workflows/tight.yaml": "{prompt: p, network: [a.test]}",
+		".errand/teams/wide.yaml":      "{members: [{name: m, access: read, network: [all]}]}",
+	} {
+		path := filepath.Join(u.caller.Dir, name)
+		u.check(os.MkdirAll(filepath.Dir(path), 0o700))
+		u.check(os.WriteFile(path, []byte(content), 0o600))
+	}
+	for written, want := range map[string]string{
+		`{"prompt":"p","network":["all"]}`:         "all",
+		`{"workflow":"own"}`:                       "all",
+		`{"workflow":"wide","network":["c.test"]}`: "c.test",
+		`{"workflow":"tight"}`:                     "a.test",
+	} {
+		if got := u.plan(written).Confinement.Network.String(); got != want {
+			t.Errorf("%s reaches %s, want %s", written, got, want)
+		}
+	}
+
+	u.refuses(`{"workflow":"wide"}`, task.ErrForbidden, refusal)
+	u.refuses(`{"workflow":"outer"}`, task.ErrForbidden, refusal)
+	if _, err := u.planner.Team(u.caller, task.TeamSpec{Name: "wide"}); !strings.Contains(fmt.Sprint(err), refusal) {
+		t.Errorf("a project's team that opens the network got %v", err)
+	}
+
+	u.caller.Token = &task.Token{}
+	u.caller.Token.Access = task.AccessWrite
+	u.caller.Token.Dirs = []string{u.caller.Dir}
+	u.refuses(`{"prompt":"p","network":["all"]}`, task.ErrForbidden, refusal)
+}

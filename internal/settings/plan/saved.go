@@ -20,6 +20,8 @@ type savedScope struct {
 	sources []string
 	// project is set if one came with that project, and the caller has not given it full access.
 	project string
+	// projectChoosesNetwork is set if the caller named no network, so that any is from a project's file.
+	projectChoosesNetwork bool
 	// inputs are the variables that hold their arguments.
 	inputs []string
 }
@@ -60,6 +62,7 @@ func (d *draft) enter(saved catalog.Workflow) error {
 				"rename it, or run it with -f", saved.Source, saved.Hides)
 	case saved.FromProject && d.Spec.Access != task.AccessFull:
 		scope.project = cmp.Or(scope.project, d.settings.Project, d.Spec.Cwd)
+		scope.projectChoosesNetwork = scope.projectChoosesNetwork || d.Spec.Network == nil
 	}
 	scope.sources = append(slices.Clip(scope.sources), saved.Source)
 	return nil

@@ -75,6 +75,7 @@ func (d *teamDraft) readSaved() (err error) {
 	if saved.Goal != "" {
 		return invalid("a goal is given at the start; put standing instructions into the lead's prompt")
 	}
+	d.caller.saved.projectChoosesNetwork = saved.FromProject
 	d.team.Members = saved.Members
 	d.team.Lead = cmp.Or(d.team.Lead, saved.Lead)
 	own.Description = cmp.Or(own.Description, saved.Description)

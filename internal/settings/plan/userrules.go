@@ -36,9 +36,7 @@ func (d *draft) importRules() error {
 			own = usermcp.FindRules(d.caller.Env.With(h.Env...), d.Spec.Cwd)
 			d.takeRules(own)
 		}
-		// The user's own command line outranks their settings.
-		outranked := d.caller.Parent == nil && d.caller.Via == task.ViaCLI && d.Spec.Network != nil
-		if sandboxed && !model.Standby && !outranked {
+		if sandboxed && !model.Standby && !d.userChoseNetwork() {
 			d.Confinement = d.Confinement.With(confine.Rules{Network: own.Networks[h.Base]})
 		}
 	}
