@@ -52,7 +52,7 @@ func (encode encoder) open() (io.ReadCloser, int64, error) {
 	return io.NopCloser(&unsent{data}), int64(len(data)), nil
 }
 
-// unsent is the rest of a body.
+// unsent is what is left of a body. It drops the bytes with the last read, which may be long before the reply ends.
 type unsent struct{ data []byte }
 
 func (u *unsent) Read(p []byte) (int, error) {

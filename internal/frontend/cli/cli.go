@@ -170,7 +170,7 @@ func knownCommand(cmd *cobra.Command, args []string) error {
 // adviceFor answers a first word that is no typo, but a prompt or a habit from other tools.
 func adviceFor(word string) string {
 	switch word {
-	case "status", "ps", "ls":
+	case "status", "ps":
 		return "`errand` alone shows the current tasks, and `errand get TASK` shows one"
 	case "stop", "kill":
 		return "`errand cancel TASK` stops a task, and `errand daemon stop` the daemon"

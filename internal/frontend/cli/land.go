@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"math"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -76,7 +75,7 @@ during its turns. That includes what you changed at the same time.
 Exit status: 0 undone, 1 not undone, 2 refused.`,
 		Example: `  errand undo brisk-otter
   errand undo brisk-otter src/login.go docs`,
-		Args: takes(1, math.MaxInt),
+		Args: takes(1, many),
 		ValidArgsFunction: func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 			if len(args) > 0 {
 				return nil, cobra.ShellCompDirectiveDefault
@@ -177,12 +176,11 @@ during its turns. That includes what you changed at the same time.`,
 
 // noteInPlace says if a task's diff may have others' edits. Any error is left for the read of the diff to report.
 func (a *app) noteInPlace(ctx context.Context, c *client.Client, ref string) {
-	reply, err := c.Get(ctx, task.GetRequest{Task: ref})
+	t, err := a.resolve(ctx, c, ref)
 	if err != nil {
 		return
 	}
-	a.confirm(ctx, c, false, reply.Task)
-	if note := view.InPlaceNote(reply.Task); note != "" {
+	if note := view.InPlaceNote(t); note != "" {
 		a.stderr.hint("%s", note)
 	}
 }

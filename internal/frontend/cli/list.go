@@ -68,7 +68,7 @@ sessions of their own, which --all and --project include.`,
 	flags.Var(into(&request.Cursor, "CURSOR", anyText), "cursor", "go on from an earlier page")
 	completeFlag(cmd, "state", completeChoices(task.States()))
 	completeFlag(cmd, "kind", completeChoices(task.Kinds()))
-	completeFlag(cmd, "project", cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs))
+	completeFlag(cmd, "project", completeDirectories)
 	completeFlag(cmd, "under", a.completeTasks(anyTask))
 	return cmd
 }

@@ -48,12 +48,11 @@ func (a *app) logs(ctx context.Context, c *client.Client, request task.ReadReque
 		}})
 	}
 	if !a.stdout.terminal {
-		reply, err := c.Get(ctx, task.GetRequest{Task: request.Task})
+		t, err := a.resolve(ctx, c, request.Task)
 		if err != nil {
 			return err
 		}
-		a.confirm(ctx, c, false, reply.Task) // A log does not tell how the task ended.
-		if reply.Task.Kind.RunsCommand() {
+		if t.Kind.RunsCommand() {
 			return c.Read(ctx, request, a.stdout)
 		}
 	}

@@ -66,9 +66,9 @@ func (a *app) specFlags() []specFlag {
 		set:      field(anyText, func(s *task.Spec) *string { return &s.Effort }),
 		complete: completeChoices(config.Efforts()),
 	}, {
-		name: "harness", value: "NAME",
-		help: "who runs the agent: builtin, claude, codex, opencode, gemini, pi or a configured one", agentOnly: true,
-		set: field(anyText, func(s *task.Spec) *string { return &s.Harness }),
+		name: "harness", value: "NAME", agentOnly: true,
+		help: "who runs the agent: builtin, claude, codex, opencode, gemini, pi, qwen, copilot or a configured one",
+		set:  field(anyText, func(s *task.Spec) *string { return &s.Harness }),
 	}, {
 		name: "skill", value: "NAME", help: "a skill to put into the agent's prompt; may be repeated", agentOnly: true,
 		repeats: true,

@@ -85,6 +85,15 @@ func Date(at, now time.Time) string {
 	return at.Format("Jan 2 15:04")
 }
 
+// Clock is a local time to the minute, with its date unless that is today.
+func Clock(at, now time.Time) string {
+	at = at.Local()
+	if at.Format(time.DateOnly) == now.Local().Format(time.DateOnly) {
+		return at.Format("15:04")
+	}
+	return at.Format("Jan 2 15:04")
+}
+
 // Age is a length of time in one unit, rounded down.
 func Age(d time.Duration) string {
 	switch {

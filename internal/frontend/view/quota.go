@@ -3,7 +3,6 @@ package view
 import (
 	"fmt"
 	"math"
-	"time"
 
 	"github.com/errand/errand/task"
 )
@@ -23,13 +22,4 @@ func QuotaTone(q task.Quota) Tone {
 		return Attention
 	}
 	return Quiet
-}
-
-// Clock is a local time to the minute, with its date unless that is today.
-func Clock(at, now time.Time) string {
-	at = at.Local()
-	if at.Format(time.DateOnly) == now.Local().Format(time.DateOnly) {
-		return at.Format("15:04")
-	}
-	return at.Format("Jan 2 15:04")
 }

@@ -36,7 +36,7 @@ func (s Source) Tries(ctx context.Context, group task.Task) ([]Try, error) {
 // GateStatus is what the gate's last run made of a task's edits.
 func GateStatus(t task.Task) Status {
 	switch c := t.Changes; {
-	case t.Error != nil && t.Error.Kind == task.ErrGateBroken:
+	case gateIsBroken(t):
 		return Status{"could not run", Bad}
 	case c != nil && c.State == task.ChangesRejected:
 		return Status{rejection(t), Bad}

@@ -17,9 +17,8 @@ func (d *draft) assignAgent() error {
 	spec := &d.Spec
 	request := catalog.Request{
 		Agent: spec.Agent, Category: spec.Category, Model: spec.Model, Skills: spec.Skills, Phase: spec.Phase,
-		Effort: spec.Effort,
+		Effort: spec.Effort, Harness: spec.Harness, Host: d.caller.Host, Preview: d.caller.Previews,
 	}
-	request.Harness, request.Host, request.Preview = spec.Harness, d.caller.Host, d.caller.Previews
 	// A task may have put any program on its PATH.
 	request.AskVersions = d.caller.Parent == nil
 	if parent := d.caller.Parent; parent != nil {
@@ -51,8 +50,11 @@ func (d *draft) assignAgent() error {
 	if err := d.lowerAccess(assigned.Access); err != nil {
 		return err
 	}
-	d.Role, d.Tools, d.Warnings = assigned.Prompt, assigned.Tools.Within(d.Tools), append(d.Warnings, assigned.Notes...)
-	d.Rules.Models, d.Rules.Timeout = assigned.Models, cmp.Or(d.Rules.Timeout, assigned.Timeout)
+	d.Role = assigned.Prompt
+	d.Tools = assigned.Tools.Within(d.Tools)
+	d.Warnings = append(d.Warnings, assigned.Notes...)
+	d.Rules.Models = assigned.Models
+	d.Rules.Timeout = cmp.Or(d.Rules.Timeout, assigned.Timeout)
 	if assigned.MaxSteps > 0 {
 		d.Rules.Limits.MaxSteps = min(d.Rules.Limits.MaxSteps, assigned.MaxSteps)
 	}

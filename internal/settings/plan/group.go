@@ -45,25 +45,25 @@ type position struct {
 	priorWork                  priorWork
 	// savedSteps counts, at the top, the tasks that saved plans have added.
 	savedSteps int
-	findings
+	lookups
 }
 
-// findings remembers, for the whole plan, what has been found out about each directory.
-type findings struct {
+// lookups remembers, for the whole plan, what has been found out about each directory.
+type lookups struct {
 	repos map[string]workspace.Location
 	rules map[string]usermcp.Rules
 }
 
 func topPosition() *position {
 	return &position{
-		self: newID(), findings: findings{repos: map[string]workspace.Location{}, rules: map[string]usermcp.Rules{}},
+		self: newID(), lookups: lookups{repos: map[string]workspace.Location{}, rules: map[string]usermcp.Rules{}},
 	}
 }
 
 // inner returns the position of one of the group's steps.
 func (d *draft) inner(id string, sharesWorktree bool) *position {
 	at := &position{
-		self: id, outer: d.at, access: cmp.Or(d.asked, d.at.access), findings: d.at.findings,
+		self: id, outer: d.at, access: cmp.Or(d.asked, d.at.access), lookups: d.at.lookups,
 		network: d.Confinement.Network,
 		inChain: d.Shape == InOrder, parallel: d.Shape == SideBySide,
 		inSharedWorktree: sharesWorktree || d.at.inSharedWorktree,

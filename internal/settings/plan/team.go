@@ -140,7 +140,7 @@ func (d *teamDraft) planMember(spec task.Spec, leads bool) error {
 	if err := d.checkMember(spec, leads); err != nil {
 		return err
 	}
-	member, err := d.planner.plan(d.caller, spec, &position{self: newID(), parallel: true, findings: d.at.findings})
+	member, err := d.planner.plan(d.caller, spec, &position{self: newID(), parallel: true, lookups: d.at.lookups})
 	switch {
 	case err != nil:
 		return err

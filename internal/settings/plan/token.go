@@ -56,8 +56,8 @@ func CheckReach(token *task.Token, dir string) error {
 // so that whatever that budget could not measure is refused.
 func (d *draft) shareBudget() error {
 	if token := d.caller.Token; token != nil {
-		d.Rules.BudgetUSD, d.Rules.BudgetTokens = lowerCap(d.Rules.BudgetUSD,
-			token.BudgetUSD), lowerCap(d.Rules.BudgetTokens, token.BudgetTokens)
+		d.Rules.BudgetUSD = lowerCap(d.Rules.BudgetUSD, token.BudgetUSD)
+		d.Rules.BudgetTokens = lowerCap(d.Rules.BudgetTokens, token.BudgetTokens)
 	}
 	return nil
 }

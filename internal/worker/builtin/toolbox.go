@@ -88,7 +88,7 @@ func (a *agent) toolbox(protected []string, rules func() confine.Rules) []tool {
 }
 
 func codingTool(t coding.Tool, access task.Access) tool {
-	run := t.Run
+	run := t.Run // The closure then keeps only this, and not all of t.
 	return tool{
 		Tool:       model.Tool{Name: t.Name, Description: t.Description, Schema: t.Schema},
 		repeatable: t.ReadOnly, parallel: t.ReadOnly, edits: !t.ReadOnly, needsApproval: access == task.AccessAsk,

@@ -96,7 +96,7 @@ func textOnly[Arguments any](
 	}
 }
 
-// schemas has each tool's, decoded.
+// schemas holds each tool's schema by its name, decoded once for all agents.
 var schemas = sync.OnceValue(func() map[string]*jsonschema.Schema {
 	byName := map[string]*jsonschema.Schema{}
 	for _, tool := range []Tool{readTool, writeTool, editTool, bashTool, grepTool, globTool} {
