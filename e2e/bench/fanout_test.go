@@ -24,6 +24,7 @@ const fanAgents, fanFiles = 16, 10
 // in Claude Code and all of Errand's processes. It reports ratios of medians:
 //
 //	times-as-fast   Claude Code's time over Errand's
+//	around-ms       the part of Errand's time before its first agent calls the model, and after its last does
 //	added           the memory that Errand's way adds to the idle processes, over what Claude Code's adds
 //	added+idle      the same, if what Errand's idle daemon and MCP server hold counts as added too
 //
@@ -41,6 +42,8 @@ func BenchmarkFanOut(b *testing.B) {
 	took := func(f fanOutRun) int64 { return int64(f.took) }
 	b.ReportMetric(medianOf(ours, took), "ns/op")
 	b.ReportMetric(medianOf(own, took)/medianOf(ours, took), "times-as-fast")
+	b.ReportMetric(medianOf(own, took)/1e6, "claude-ms")
+	b.ReportMetric(medianOf(ours, func(f fanOutRun) int64 { return int64(f.around) })/1e6, "around-ms")
 	for i, suffix := range []string{"", "-anon"} {
 		added := func(f fanOutRun) int64 { return f.added[i] }
 		b.ReportMetric(medianOf(own, added)/1e6, "claude-MB"+suffix)
@@ -51,8 +54,8 @@ func BenchmarkFanOut(b *testing.B) {
 
 // fanOutRun is one run. Its memory is in bytes of each of memoryFigures, and idle is Errand's alone.
 type fanOutRun struct {
-	took        time.Duration
-	added, idle [2]int64
+	took, around time.Duration
+	added, idle  [2]int64
 }
 
 var memoryFigures = [2]string{"Pss", "Pss_Anon"}
@@ -69,10 +72,13 @@ func fanOut(b *testing.B, throughErrand bool) (run fanOutRun) {
 	atRest, goOn, answered := make(chan struct{}), make(chan struct{}), make(chan scripted.Request)
 	var fan scripted.Step
 	var reads atomic.Int64
+	var firstCall, lastCall atomic.Pointer[time.Time]
 	respond := func(_ context.Context, r scripted.Request) scripted.Step {
 		last := r.Messages[len(r.Messages)-1]
 		switch {
 		case !strings.Contains(r.Messages[0].Text, "Fan out."):
+			firstCall.CompareAndSwap(nil, &r.Time)
+			lastCall.Store(&r.Time)
 			if len(last.Results) > 0 && strings.Contains(last.Results[0].Text, "a file") {
 				reads.Add(1)
 			}
@@ -159,5 +165,6 @@ func fanOut(b *testing.B, throughErrand bool) (run fanOutRun) {
 			fmt.Sprintf("Part %d is read.", i))
 	}
 	run.took = last.Time.Sub(began)
+	run.around = run.took - lastCall.Load().Sub(*firstCall.Load())
 	return run
 }
