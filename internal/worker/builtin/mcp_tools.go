@@ -27,7 +27,6 @@ const (
 	serverPrefix      = "mcp__"
 	warningBytes      = 300
 	serverResultBytes = 50 << 10
-	shownArguments    = 4 << 10
 )
 
 // servers are the user's MCP servers, connected for one run. A user with none costs no process.
@@ -153,8 +152,7 @@ func (a *agent) serverTool(server *mcpClient, listed *sdk.Tool, needsApproval bo
 		run: func(ctx context.Context, call invocation) outcome {
 			call.Arguments = string(lenient.Arguments([]byte(call.Arguments), schema))
 			if needsApproval {
-				request := fmt.Sprintf("Call %s of the MCP server %s:\n%s",
-					listed.Name, server.Name, text.Clip(call.Arguments, shownArguments))
+				request := fmt.Sprintf("Call %s of the MCP server %s:\n%s", listed.Name, server.Name, call.Arguments)
 				if err := a.approve(ctx, call.key, request, task.AccessFull); err != nil {
 					return outcome{text: err.Error(), failed: true}
 				}

@@ -15,8 +15,9 @@ import (
 	"github.com/errand/errand/task"
 )
 
-// shownBytes is how much of a call a request for approval shows.
-const shownBytes = 4 << 10
+// previewBytes is how much of an edit a request for approval shows. Any other call is shown whole,
+// since what is left out of it could do anything.
+const previewBytes = 4 << 10
 
 // kindTools gives the tools of Errand's that can do each kind of thing.
 var kindTools = map[sdk.ToolKind][]string{
@@ -117,9 +118,9 @@ func (c callUpdate) question() string {
 	var input struct{ Command any }
 	if json.Unmarshal(c.input, &input) == nil && c.kind == sdk.ToolKindExecute {
 		if command, isLine := input.Command.(string); isLine {
-			return "Run:\n" + text.Clip(command, shownBytes)
+			return "Run:\n" + command
 		} else if words, err := json.Marshal(input.Command); input.Command != nil && err == nil {
-			return "Run:\n" + text.Clip(string(words), shownBytes)
+			return "Run:\n" + string(words)
 		}
 	}
 	if strings.HasPrefix(c.name, "mcp__") {
@@ -129,5 +130,8 @@ func (c callUpdate) question() string {
 	if c.paths != nil || detail == "" {
 		detail = cmp.Or(c.output, detail)
 	}
-	return text.Paragraphs(text.Clip(cmp.Or(c.title, c.name, "Use a tool"), shownBytes), text.Clip(detail, shownBytes))
+	if c.changesFiles() {
+		detail = text.Clip(detail, previewBytes)
+	}
+	return text.Paragraphs(cmp.Or(c.title, c.name, "Use a tool"), detail)
 }
