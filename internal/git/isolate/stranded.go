@@ -38,7 +38,7 @@ func (j *job) requireCheckout() error {
 		return nil
 	}
 	return task.Errorf(task.ErrConflict,
-		"the checkout %s is gone; the work of %s can still land on a branch, if you name one",
+		"the checkout %s is gone; the work of %s can still land on a new branch (--branch NAME)",
 		j.Settings.Repo.Top, j.task.Name)
 }
 
