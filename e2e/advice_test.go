@@ -37,7 +37,8 @@ func TestAHintNamesATaskByItsIDUnlessItsNameLeadsToIt(t *testing.T) {
 
 func TestAdviceWorksWhenPastedInItsOrder(t *testing.T) {
 	w := NewWorld(t, Setup{Git: true})
-	shown := w.Errand("exec", "--name", "fix", "--verify", "test ! -e bad", "--", "touch", "good", "bad").Exits(1).Stderr
+	shown := w.Errand("exec", "--name", "fix", "--verify", "test ! -e bad", "--", "touch", "good", "bad").
+		Exits(1).Stderr
 	Equal(t, "whether the message has an id", strings.Contains(shown, "task_"), false)
 	w.Sh(advised(t, shown, "Mend them by hand") + " && rm bad && " + advised(t, shown, "Once mended, land them"))
 	Equal(t, "the checkout", w.Git("status", "--porcelain"), "?? good")
