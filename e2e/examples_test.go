@@ -4,6 +4,7 @@ import (
 	"context"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	. "github.com/errand/errand/e2e/internal/world"
@@ -74,4 +75,29 @@ func TestTheMigrationExample(t *testing.T) {
 	WantChanges(t, group, task.ChangesLanded)
 	Equal(t, "the files", ToJSON(group.Changes.Files), `["api/Make.txt","store/Make.txt","web/Make.txt"]`)
 	Equal(t, "a package's change", w.Read("web/Make.txt"), "done\n")
+}
+
+func TestTheWorkflowOfTheReadme(t *testing.T) {
+	var mended atomic.Bool
+	w := NewWorld(t, Setup{Git: true,
+		Model: scripted.Options{Respond: func(_ context.Context, request scripted.Request) scripted.Step {
+			file := strings.Fields(request.Messages[0].Text)[1]
+			switch {
+			case file == "b.js" && !mended.Load():
+				return scripted.Say("Blocked: it is too hard.")
+			case len(request.Messages) == 1:
+				return BashStep("echo '// Documented.' >>" + file)
+			}
+			return scripted.Say("Done.")
+		}}})
+	_, script, _ := strings.Cut(w.Read(InRepository("README.md")), "```js\n")
+	script, _, _ = strings.Cut(script, "```")
+	w.Write(".errand/workflows/document.js", script)
+	w.Install("npm", "true")
+	w.Sh("echo '// TODO' | tee a.js >b.js; git add .; git commit -qm Start")
+
+	w.Errand("run", "--name", "docs", "--workflow", "document", "--arg", "pattern=TODO").Exits(1)
+	mended.Store(true)
+	w.Errand("retry", "docs").OK()
+	Equal(t, "the files", w.Read("a.js")+w.Read("b.js"), strings.Repeat("// TODO\n// Documented.\n", 2))
 }

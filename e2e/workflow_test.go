@@ -151,7 +151,7 @@ func TestWorkflowStaysWithinItsLimits(t *testing.T) {
 		`return 'x'.repeat(2 << 20)`:                  "over the limit of 1 MiB",
 		`await errand.exec(['ls'], {access: 'full'})`: "cannot give full",
 		`await errand.exec(['ls'], {cwd: '/'})`:       "inside its directory",
-		`await parallel([() => { for (const all = [];;) all.push(Array(1e5).fill(1)) }])`: "256 MB",
+		`await parallel([() => { for (const all = [];;) all.push(new ArrayBuffer(1e7)) }])`: "256 MB",
 	} {
 		ended := w.Run(task.Spec{Script: script})
 		WantFailure(t, ended, task.ErrScript)
