@@ -63,6 +63,7 @@ func TestWakingOutlastsACrashAndLeavesAStoppedDaemonStopped(t *testing.T) {
 		for len(ended) == 0 {
 			w.Errand("daemon", "stop").OK()
 		}
+		<-ended // Only now may its remarks be read.
 	}
 }
 

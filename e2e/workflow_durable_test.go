@@ -153,9 +153,10 @@ func TestWorkflowTimerRunsOnWhileTheDaemonIsDown(t *testing.T) {
 	// Set anew at each start, the timer would never ring between two kills.
 	id := w.Start(workflowOf(`await new Promise(done => setTimeout(done, 3000)); return 'rang'`))
 	w.Poll("the timer", func() bool {
-		now := w.Await(id, func(row task.Task) bool { return row.Progress != nil })
+		waited, err := w.Client.Wait(w.Ctx, task.WaitRequest{Tasks: []string{id}, TimeoutSeconds: new(2.0)})
+		Check(t, err)
 		w.KillDaemon()
-		return now.State.Ended()
+		return !waited.TimedOut
 	})
 	wantReturn(t, w.Get(id), `"rang"`)
 }

@@ -21,7 +21,6 @@ type Dialect struct{ Polled, REST, Old bool }
 // RemoteAgent is an agent served by the official Go SDK. The first word of a
 // message says what it does.
 type RemoteAgent struct {
-	w   *World
 	URL string
 	// Received gets each message that it acts on, and Canceled each task that it stops.
 	Received chan *a2a.Message
@@ -31,13 +30,15 @@ type RemoteAgent struct {
 	// Before, if set, sees each request first, and reports whether it has answered.
 	Before atomic.Pointer[func(http.ResponseWriter, *http.Request) bool]
 	Server *httptest.Server
+
+	testEnded <-chan struct{}
 }
 
 // Remote serves an agent, and names it "far" with more of its table's settings.
 func (w *World) Remote(d Dialect, settings string) *RemoteAgent {
 	r := &RemoteAgent{
-		w: w, Received: make(chan *a2a.Message, 100), Canceled: make(chan a2a.TaskID, 100),
-		Release: make(chan struct{}),
+		Received: make(chan *a2a.Message, 100), Canceled: make(chan a2a.TaskID, 100),
+		Release: make(chan struct{}), testEnded: w.Ctx.Done(),
 	}
 	mux := http.NewServeMux()
 	r.Server = httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, request *http.Request) {
@@ -133,7 +134,7 @@ func (r *RemoteAgent) Execute(ctx context.Context, call *a2asrv.ExecutorContext)
 			case <-r.Release:
 			case <-ctx.Done():
 				return
-			case <-r.w.Ctx.Done():
+			case <-r.testEnded:
 				return
 			}
 		case "make":
