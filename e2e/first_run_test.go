@@ -115,3 +115,16 @@ func TestTheBareCommandShowsALongPlanAndNotItsLastSteps(t *testing.T) {
 	Equal(t, "the number of rows", len(shown), 1)
 	Equal(t, "the row", shown[0].Name, "all")
 }
+
+func TestACheckThatLacksItsDependenciesSaysSo(t *testing.T) {
+	w := NewWorld(t, Setup{Git: true})
+	w.Write(".gitignore", "node_modules/\n.venv/\n")
+	w.Write(".venv/bin/pytest", "")
+	failure := func(verify string) string {
+		return w.Errand("exec", "--verify", verify, "--", "touch", "made").Exits(1).Stderr
+	}
+	Contains(t, "a missing program", failure(".venv/bin/pytest"), "lacks .venv")
+	Equal(t, "whether another failure is put down to it", strings.Contains(failure("false"), "lacks"), false)
+	w.Write("node_modules/dep/index.js", "")
+	Contains(t, "a missing package", failure("cat node_modules/dep/index.js"), "lacks node_modules")
+}

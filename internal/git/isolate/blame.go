@@ -4,9 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
 
 	"github.com/errand/errand/internal/git/workspace"
+	"github.com/errand/errand/internal/support/fspath"
 	"github.com/errand/errand/internal/support/text"
 	"github.com/errand/errand/task"
 )
@@ -40,7 +44,8 @@ func (j *job) blame(ctx context.Context, err error) error {
 	switch {
 	case run.Broken && (base.Broken || err != nil):
 		blocked.state = task.ChangesHeld
-		blocked.reason = text.Paragraphs(run.Failure, "The task's edits are not the cause: the check itself is broken.")
+		blocked.reason = text.Paragraphs(run.Failure, "The task's edits are not the cause: the check itself is broken.",
+			j.missingDependencies(ctx))
 		if !run.InSetup {
 			blocked.kind = task.ErrGateBroken
 		}
@@ -48,13 +53,34 @@ func (j *job) blame(ctx context.Context, err error) error {
 		blocked.advice = text.Paragraphs(opening, filesAreMerged+
 			"Make that command pass without weakening it, and finish. If you cannot, "+wayOut)
 	default:
-		blocked.reason = text.Paragraphs(run.Failure, "It also failed before the task's edits.")
+		blocked.reason = text.Paragraphs(run.Failure, "It also failed before the task's edits.",
+			j.missingDependencies(ctx))
 		blocked.advice = text.Paragraphs(opening, "It also failed before your edits:\n"+base.Failure, filesAreMerged+
 			"If mending that is part of your task, make the command pass without weakening it, and finish. "+
 			"If it is not, "+wayOut)
 		j.warnf("verify was already failing before the task's edits")
 	}
 	return blocked
+}
+
+// missingDependencies explains the usual cause of a check that fails whatever the edits are, or is empty.
+// A virtual environment counts only if a command names it, since an active one works from the checkout.
+func (j *job) missingDependencies(ctx context.Context) string {
+	worktree := j.worktree()
+	if j.Settings.Setup != "" || worktree == nil {
+		return ""
+	}
+	for _, name := range []string{"node_modules", ".venv", "venv"} {
+		needed := name == "node_modules" ||
+			slices.ContainsFunc(j.checks(), func(c check) bool { return strings.Contains(c.Command, name+"/") })
+		missing := fspath.Exists(filepath.Join(j.Settings.Repo.Top, name)) &&
+			!fspath.Exists(filepath.Join(worktree.Dir, name))
+		if needed && missing && j.repo.Ignores(ctx, name+"/") {
+			return "The check runs in a copy of the project, which lacks " + name + " because git ignores it. " +
+				"Set workspace.setup to install it for new tasks; `errand doctor --workspace` suggests how."
+		}
+	}
+	return ""
 }
 
 // runWithoutEdits returns how the gate goes on the tree of a failed run, less the task's work.
