@@ -1,6 +1,9 @@
 package text
 
-import "sync"
+import (
+	"slices"
+	"sync"
+)
 
 // Last keeps the end of what is written to it. It is safe for concurrent use.
 type Last struct {
@@ -15,7 +18,9 @@ func (l *Last) Write(p []byte) (int, error) {
 	defer l.mu.Unlock()
 	room := l.Limit + 1 // The extra byte lets Tail see that the start was cut.
 	l.kept = append(l.kept, p[max(0, len(p)-room):]...)
-	l.kept = l.kept[max(0, len(l.kept)-room):]
+	if len(l.kept) > 2*room {
+		l.kept = slices.Delete(l.kept, 0, len(l.kept)-room) // In place, so that a flood makes no garbage.
+	}
 	return len(p), nil
 }
 
