@@ -3,6 +3,7 @@ package view
 import (
 	"cmp"
 	"context"
+	"maps"
 	"os/exec"
 	"slices"
 	"strings"
@@ -82,8 +83,7 @@ func (s Source) inbox(ctx context.Context) (inbox []task.Task, cut bool, err err
 			}
 		}
 	}
-	inbox = newestFirst(waiting)
-	slices.SortFunc(inbox, func(a, b task.Task) int {
+	inbox = slices.SortedFunc(maps.Values(waiting), func(a, b task.Task) int {
 		return cmp.Or(cmp.Compare(slices.Index(urgency, NeedOf(a)), slices.Index(urgency, NeedOf(b))),
 			WaitingSince(a).Compare(WaitingSince(b)), OldestFirst(a, b))
 	})
